@@ -1,0 +1,1 @@
+"""Cameras, rigid motions and the geometry of several views."""

@@ -1,0 +1,1 @@
+"""The command line, launch files, the supervisor and the demo."""

@@ -1,0 +1,36 @@
+"""The `kinopsis` command. Exit status: 0 done, 1 a failure, 2 bad input, 130 interrupted."""
+
+import logging
+import os
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from kinopsis.core.errors import InputError
+from kinopsis.launch import commands
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Real-time dynamic vision: tracking, odometry and recognition.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+        app.add_typer(import_module(module.name).app)
+    return app
+
+
+def main() -> None:
+    # Nodes are the parallelism; BLAS reads this when numpy is first imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="%(message)s")
+    try:
+        build_app()()
+    except InputError as error:
+        print(f"kinopsis: {error}", file=sys.stderr)
+        sys.exit(2)

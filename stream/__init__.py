@@ -1,0 +1,1 @@
+"""Moving and storing data: the bus, message types, sources and file formats."""
