@@ -56,16 +56,18 @@ def cache_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kinopsis"
 
 
-def _numba_type(hint: Any) -> Any:
+def _numba_type(hint: Any, mutable: bool = False) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
     if get_origin(hint) is Annotated:
         dtype, dimensions, *marks = hint.__metadata__
-        return types.Array(getattr(types, dtype), dimensions, "C", readonly="mutable" not in marks)
+        readonly = not (mutable or "mutable" in marks)
+        return types.Array(getattr(types, dtype), dimensions, "C", readonly=readonly)
     if get_origin(hint) is tuple:
-        return BaseTuple.from_types([_numba_type(part) for part in get_args(hint)])
+        return BaseTuple.from_types([_numba_type(part, mutable) for part in get_args(hint)])
+    # numba converts no field of a named tuple, so its arrays are writable and its floats floats.
     fields = get_type_hints(hint, include_extras=True).values()
-    return BaseTuple.from_types([_numba_type(field) for field in fields], hint)
+    return BaseTuple.from_types([_numba_type(field, True) for field in fields], hint)
 
 
 @cache
