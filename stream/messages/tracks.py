@@ -1,0 +1,26 @@
+"""What the tracker publishes, and what a user's detector may tell it."""
+
+from dataclasses import dataclass
+
+from kinopsis.core.arrays import Box
+from kinopsis.core.tracking.track import Track
+from kinopsis.stream.messages.base import Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracks(Message):
+    """Every target in one frame, in order of id. Ids start at 1 and are never used twice."""
+
+    topic = "tracks"
+
+    tracks: tuple[Track, ...]
+    next_id: int = 1  # lets a restarted tracker go on counting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detections(Message):
+    """Everything that a detector found in the frame `index`; an empty one says "nothing here"."""
+
+    topic = "detections"
+
+    boxes: tuple[Box, ...]
