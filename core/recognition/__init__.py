@@ -1,0 +1,1 @@
+"""Naming dynamic textures and gaits."""
