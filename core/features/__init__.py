@@ -1,0 +1,1 @@
+"""Corners with lasting ids, followed from frame to frame."""
