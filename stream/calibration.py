@@ -208,7 +208,7 @@ def _colmap(rows: list[list[str]], name: str | None) -> Stated:
 
 def _yaml(text: str) -> Any:
     """Read everything as text, which also passes over OpenCV's tags. JSON is YAML too."""
-    text = re.sub(r"(?m)^\s*%YAML.*$", "", text).expandtabs(4)
+    text = re.sub(r"(?m)^\s*%YAML.*$", "", text).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
     text = re.sub(r"(?m)^([ ]*[\w.]+):(?=\S)", r"\1: ", text)  # OpenCV needs no space there
     try:
         return next(filter(None, yaml.load_all(text, yaml.BaseLoader)), None)

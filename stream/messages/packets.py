@@ -16,6 +16,7 @@ class Codec:
     height: int = 0
     extradata: bytes = b""
     tag: str = ""
+    opened: float = 0.0  # tells the connections to a camera apart: each has a new decoder
 
 
 @dataclass(frozen=True)

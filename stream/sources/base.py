@@ -19,6 +19,7 @@ from kinopsis.stream.sources.rendering import Allocate, Pixels, Renderer, new_im
 
 log = logging.getLogger(__name__)
 
+_LONGEST_TAIL = 4096  # packets; some streams never have a second key frame
 _SLACK = 1e-6  # seconds; Unix times are no finer than this as floats
 
 
@@ -121,6 +122,27 @@ class Source(ABC):
                 index += 1
                 yield frame
 
+    def survey(self) -> dict[str, str]:
+        """What `kinopsis info` prints."""
+        facts = {
+            "format": self.format,
+            "size": "{}x{}, {}".format(*self.size, "grey" if self.grey else "colour"),
+            **self._extent(),
+            "rate": f"{self.rate:.4g} frames/s",
+            "calibration": "none",
+        }
+        if camera := self.calibration:
+            facts["calibration"] = (
+                f"fx {camera.fx:g}, fy {camera.fy:g}, cx {camera.cx:g}, cy {camera.cy:g}, "
+                f"{camera.model} {' '.join(f'{value:g}' for value in camera.distortion)}"
+            )
+        return facts
+
+    def _extent(self) -> dict[str, str]:
+        frames = "unknown" if self.count is None else str(self.count)
+        duration = "unknown" if self.duration is None else f"{self.duration:.3f} s"
+        return {"frames": frames, "duration": duration}
+
     def _suited(self, how: Rendering, pixels: Pixels) -> Rendering:
         width, height = rendering.stored_size(pixels)
         if (width, height) != self._stored_size:
@@ -160,4 +182,4 @@ def decodable_tail(packets: list[Packet]) -> list[Packet]:
     Two key frames stay: pictures just before the last one may still be in the decoder.
     """
     keys = [position for position, packet in enumerate(packets) if packet.key]
-    return packets[keys[-2] :] if len(keys) > 2 else packets
+    return packets[keys[-2] if len(keys) > 2 else 0 :][-_LONGEST_TAIL:]

@@ -35,6 +35,15 @@ def video_stream(container: InputContainer) -> VideoStream | None:
     return next((stream for stream in videos if stream is best), videos[0] if videos else None)
 
 
+def has_times(container: InputContainer) -> bool:
+    """False for a bare stream, whose times FFmpeg makes up."""
+    return not container.format.flags & av.format.Flags.no_timestamps.value
+
+
+def format_of(stream: VideoStream, picture: av.VideoFrame) -> str:
+    return f"{stream.codec_context.codec.canonical_name}, {picture.format.name}"
+
+
 def codec_of(stream: VideoStream) -> Codec | None:
     context = stream.codec_context
     if context.codec.canonical_name not in SELF_CONTAINED:

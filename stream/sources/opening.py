@@ -3,12 +3,17 @@
 import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from kinopsis.core.errors import InputError
+from kinopsis.stream.sources import v4l2
 from kinopsis.stream.sources.base import Source
 from kinopsis.stream.sources.folder import IMAGE_SUFFIXES, ImageFolder
+from kinopsis.stream.sources.network import open_url
 from kinopsis.stream.sources.options import SourceOptions
+from kinopsis.stream.sources.urls import is_url, redacted
 from kinopsis.stream.sources.video import VideoFile
+from kinopsis.stream.sources.webcam import Webcam, named
 
 
 def open_source(
@@ -21,19 +26,33 @@ def open_source(
 
     `start` and `end` are seconds after its first frame; for the rest see `SourceOptions`.
     """
-    name = str(source) if isinstance(source, int) else os.fspath(source)
+    chosen = SourceOptions(start=start, end=end, **options)
+    if isinstance(source, int):
+        return Webcam(v4l2.DEVICES / f"video{source}", chosen)
     try:
-        opened = _open(name, SourceOptions(start=start, end=end, **options))
+        opened = _open(os.fspath(source), chosen)
     except OSError as error:
-        raise InputError(f"{name}: {error.strerror}") from None
+        raise InputError(f"{redacted(os.fspath(source))}: {error.strerror}") from None
     opened.check_start()
     return opened
 
 
 def _open(name: str, options: SourceOptions) -> Source:
+    if name.startswith("file://"):
+        name = unquote(urlsplit(name).path)
+    if is_url(name):
+        return open_url(name, options)
     path = Path(name).expanduser()
-    if not (name and path.exists()):
-        raise InputError(f"{name}: there is no such file, folder or camera")
+    if not name:
+        raise InputError("the source's name is empty")
+    if name.isdecimal() and not path.exists():
+        return Webcam(v4l2.DEVICES / f"video{int(name)}", options)
+    if path.is_char_device():
+        return Webcam(path, options)
+    if not path.exists():
+        if device := named(name):
+            return Webcam(device.path, options)
+        raise InputError(f"{redacted(name)}: there is no such file, folder or camera")
     if path.is_dir():
         return ImageFolder(path, options)
     if not path.is_file():

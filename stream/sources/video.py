@@ -17,7 +17,6 @@ from kinopsis.stream.sources.options import SourceOptions
 DEFAULT_RATE = 30.0
 _NOMINAL_RATE = 1000  # a container's clock, which is written when the rate is unknown
 _THREADED_PIXELS = 1920 * 1088  # larger pictures are too much for one core
-_NO_TIMES = av.format.Flags.no_timestamps.value
 
 
 class VideoFile(Source):
@@ -30,7 +29,7 @@ class VideoFile(Source):
             self._tick = Fraction(stream.time_base.numerator, stream.time_base.denominator)
             head = list(islice(self._demux(container, stream), 64))
             self._timed = any(packet.pts is not None or packet.dts is not None for packet in head)
-            self._timed &= not container.format.flags & _NO_TIMES
+            self._timed &= decoding.has_times(container)
             self.rate = self._rate(stream, head)
             first, _ = next(decoding.decode(stream, head, lambda: None), (None, None))
         with self._opened() as (container, stream):
@@ -39,9 +38,10 @@ class VideoFile(Source):
                 first, _ = next(decoding.decode(stream, packets, lambda: None), (None, None))
             if first is None:
                 raise self.error("no frame can be decoded; the file is incomplete or damaged")
-            self._first_pts = first.pts or 0
+            self._container = container.format.name
+            self._first_stamp = self._stamp(first) or 0
             self.adopt(Picture(0.0, first), decoding.upright(stream, first))
-            self.format = f"{stream.codec_context.codec.canonical_name}, {first.format.name}"
+            self.format = decoding.format_of(stream, first)
             self.duration = _duration(container, stream)
             self.count = self._indexed_count(container, stream)
 
@@ -100,12 +100,20 @@ class VideoFile(Source):
         except av.FFmpegError as error:
             self.warn(f"the file ends early: {error.strerror}", "end")
         promised = self.duration if "avi" in container.format.name else _length(container)
-        if self.duration and promised and reached < promised - max(0.1, 2.5 / self.rate):
+        if self.duration and promised and 0 < reached < promised - max(0.1, 2.5 / self.rate):
             self.warn(f"the file ends early, after {reached:.2f} of {promised:.2f} s", "end")
+
+    def _extent(self) -> dict[str, str]:
+        """Count the packets, which is quick, where the header cannot be trusted."""
+        with self._opened() as (container, stream):
+            self.count = sum(not packet.is_discard for packet in self._demux(container, stream))
+        self.duration = self.count / self.rate
+        return super()._extent()
 
     def pictures(self, start: float) -> Generator[Picture]:
         # Some containers seek only roughly, so aim ever earlier until it is early enough.
-        lead = 0.0
+        # MPEG program streams stamp only some frames, so times are wrong just after a seek.
+        lead = 1.0 if self._container == "mpeg" else 0.0
         while self._timed and start - lead > 0:
             with closing(self._pictures_near(start - lead)) as pictures:
                 first = next(pictures, None)
@@ -116,11 +124,11 @@ class VideoFile(Source):
             lead = 4 * lead or 1.0
         yield from self._pictures_near(0.0)
 
-    def _pictures_near(self, time: float) -> Generator[Picture]:
+    def _pictures_near(self, aim: float) -> Generator[Picture]:
         with self._opened() as (container, stream):
-            if time:
+            if aim:
                 try:
-                    container.seek(self._first_pts + int(time / self._tick), stream=stream)
+                    container.seek(self._first_stamp + int(aim / self._tick), stream=stream)
                 except (av.FFmpegError, OverflowError):
                     return
             codec, last, shift = decoding.codec_of(stream), None, 0.0
@@ -131,14 +139,26 @@ class VideoFile(Source):
 
             decoded = decoding.decode(stream, self._demux(container, stream), on_damage)
             for number, (picture, packets) in enumerate(decoded):
-                pts = picture.pts or 0
-                stated = float((pts - self._first_pts) * self._tick)
-                time = stated + shift if self._timed else number / self.rate
-                if last is not None and time <= last:  # a joint between two clips, or a repeat
-                    time = last + 1 / self.rate
-                    shift = time - stated
+                stamp = self._stamp(picture)
+                if not self._timed:
+                    time = number / self.rate
+                elif stamp is None:
+                    if last is None and aim:
+                        return  # nothing says where the seek has landed
+                    time = 0.0 if last is None else last + 1 / self.rate
+                else:
+                    time = float((stamp - self._first_stamp) * self._tick) + shift
+                if last is not None and time <= last:
+                    # Time starts again where two clips were joined. A lone repeat moves no other.
+                    mended = last + (1 if time < last else 1e-3) / self.rate
+                    shift += mended - time if time < last else 0
+                    time = mended
                 last = time
-                yield Picture(time, picture, codec, packets, pts)
+                yield Picture(time, picture, codec, packets, picture.pts or 0)
+
+    def _stamp(self, picture: av.VideoFrame) -> int | None:
+        """AVI stamps packets in the order of decoding, which is not that of the pictures."""
+        return picture.dts if self._container == "avi" else picture.pts
 
 
 def _length(container: InputContainer) -> float | None:
