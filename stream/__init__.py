@@ -5,13 +5,19 @@ from typing import TYPE_CHECKING
 from kinopsis.core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from kinopsis.stream.bus.commands import send_command
+    from kinopsis.stream.bus.publisher import Publisher
+    from kinopsis.stream.bus.subscription import subscribe
     from kinopsis.stream.calibration import load_camera
     from kinopsis.stream.sources.opening import open_source
     from kinopsis.stream.video_writer import VideoWriter
 
-__all__ = ["VideoWriter", "load_camera", "open_source"]
+__all__ = ["Publisher", "VideoWriter", "load_camera", "open_source", "send_command", "subscribe"]
 
 __getattr__ = lazy_names(
+    Publisher="kinopsis.stream.bus.publisher",
+    send_command="kinopsis.stream.bus.commands",
+    subscribe="kinopsis.stream.bus.subscription",
     VideoWriter="kinopsis.stream.video_writer",
     load_camera="kinopsis.stream.calibration",
     open_source="kinopsis.stream.sources.opening",

@@ -1,4 +1,7 @@
+import gc
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,3 +16,16 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the research footage; set KINOPSIS_SHARED")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def bus(monkeypatch):
+    """A bus root of the test's own, which it must leave empty."""
+    root = Path(tempfile.mkdtemp(dir="/tmp"))
+    monkeypatch.setenv("KINOPSIS_BUS", str(root))
+    yield root
+    if any(root.glob("*/*/*")):
+        gc.collect()  # subscriptions close when they are dropped
+    left = [path.name for path in root.glob("*/*/*")]
+    shutil.rmtree(root)
+    assert not left

@@ -1,0 +1,16 @@
+"""From a topic's name to its message type."""
+
+import pkgutil
+from importlib import import_module
+
+from kinopsis.stream import messages
+from kinopsis.stream.messages.base import MESSAGE_TYPES, Message
+
+
+def message_type(topic: str) -> type[Message] | None:
+    """The type for `pose`, `front/pose` or `status@robot`; None if no imported class has it."""
+    plain = topic.rpartition("/")[2].partition("@")[0]
+    if plain not in MESSAGE_TYPES:
+        for module in pkgutil.iter_modules(messages.__path__, f"{messages.__name__}."):
+            import_module(module.name)
+    return MESSAGE_TYPES.get(plain)
