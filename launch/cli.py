@@ -5,6 +5,7 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
+from typing import NoReturn
 
 import typer
 
@@ -30,7 +31,16 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")
     try:
-        build_app()()
+        status = build_app()(standalone_mode=False)
     except InputError as error:
-        print(f"kinopsis: {error}", file=sys.stderr)
-        sys.exit(2)
+        _quit(str(error), 2)
+    except typer.TyperException as error:
+        _quit(error.format_message(), 2)
+    except (typer.Abort, KeyboardInterrupt):
+        sys.exit(130)
+    sys.exit(status)
+
+
+def _quit(text: str, status: int) -> NoReturn:
+    print(f"kinopsis: {text}", file=sys.stderr)
+    sys.exit(status)

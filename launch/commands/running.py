@@ -1,0 +1,183 @@
+"""`run`, `launch` and `node`: three ways to say which nodes run."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from kinopsis.core.errors import InputError
+
+app = typer.Typer()
+
+Name = Annotated[str | None, Option(help="The pipeline's name on the bus.  [default: default]")]
+Seed = Annotated[int | None, Option(help="For all random choices.  [default: 0]")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write the result files here.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the files of an earlier run.")]
+Realtime = Annotated[bool, Option("--realtime", help="Play a file as if it were a camera.")]
+WaitFor = Annotated[
+    list[str] | None, Option(metavar="READER", help="Wait for this named reader of your own.")
+]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="NODE.KEY=VALUE", help="Any setting of a node.")
+]
+
+
+@app.command()
+def run(
+    source: Annotated[
+        str, Argument(help="A camera, URL, video, image folder or recording; or `bus`.")
+    ],
+    track: Annotated[
+        list[str] | None,
+        Option(metavar="X,Y,W,H", help="Follow this box; or `auto`; or `detections`."),
+    ] = None,
+    sfm: Annotated[bool, Option("--sfm", help="Estimate the camera's path and a map.")] = False,
+    camera: Annotated[
+        Path | None, Option(metavar="FILE", help="The calibration. Implies --sfm.")
+    ] = None,
+    camera_height: Annotated[
+        float | None, Option(metavar="METRES", help="Above the ground: makes the path metric.")
+    ] = None,
+    classify: Annotated[
+        list[Path] | None, Option(metavar="MODEL", help="Label textures or gaits.")
+    ] = None,
+    region: Annotated[
+        list[str] | None, Option(metavar="X,Y,W,H", help="Classify this part of the frame.")
+    ] = None,
+    grid: Annotated[
+        str | None, Option(metavar="COLUMNSxROWS", help="Classify each cell of a grid.")
+    ] = None,
+    segment: Annotated[bool, Option("--segment", help="Label every patch.")] = False,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    realtime: Realtime = False,
+    start: Annotated[float | None, Option(help="Seconds to skip.")] = None,
+    end: Annotated[float | None, Option(help="The second to stop at.")] = None,
+    size: Annotated[str | None, Option(metavar="WxH", help="To ask of a webcam.")] = None,
+    rate: Annotated[
+        float | None, Option(help="Frames a second, of a webcam or of images with no times.")
+    ] = None,
+    topic: Annotated[str | None, Option(help="The images of a bag or a data set.")] = None,
+    name: Name = None,
+    seed: Seed = None,
+    wait_for: WaitFor = None,
+    assignments: Assignments = None,
+    show: Annotated[bool, Option("--print", help="Print this as a launch file, and stop.")] = False,
+) -> None:
+    """Run the pipeline on one source.
+
+    With none of --track, --sfm and --classify, it runs --track auto --sfm.
+    """
+    nodes: dict[str, dict[str, Any]] = {}
+    if source != "bus":
+        sides = size and numbers("--size", size, "WxH")
+        nodes["capture"] = {"source": source} | _given(
+            start=start, end=end, size=sides, rate=rate, topic=topic
+        )
+    classifier = _given(
+        models=[str(model) for model in classify or ()],
+        regions=[numbers("--region", each, "X,Y,W,H") for each in region or ()],
+        grid=grid and numbers("--grid", grid, "COLUMNSxROWS"),
+        segment=segment,
+    )
+    odometry = _given(camera=camera and str(camera), camera_height=camera_height)
+    if not (track or sfm or odometry or classifier):
+        track, sfm = ["auto"], True
+    if sfm or odometry:
+        nodes |= {"features": {}, "sfm": odometry}
+    if track:
+        words = {"auto": "auto" in track, "detections": "detections" in track}
+        boxes = [numbers("--track", each, "X,Y,W,H") for each in track if each not in words]
+        nodes["tracker"] = _given(boxes=boxes, **words)
+    if classifier:
+        nodes["classifier"] = classifier
+    options = _given(name=name, seed=seed, realtime=realtime, wait_for=wait_for)
+    options |= _given(out=out and str(out), overwrite=overwrite)
+    _launch(options | {"nodes": nodes}, assignments, show=show)
+
+
+@app.command()
+def launch(
+    file: Annotated[Path, Argument(help="A TOML launch file.")],
+    out: Out = None,
+    overwrite: Overwrite = False,
+    realtime: Realtime = False,
+    name: Name = None,
+    seed: Seed = None,
+    wait_for: WaitFor = None,
+    assignments: Assignments = None,
+) -> None:
+    """Run the nodes of a launch file. Options override what it says."""
+    from kinopsis.launch.plan import read_table
+
+    options = _given(name=name, seed=seed, realtime=realtime, wait_for=wait_for)
+    options |= _given(out=out and out.absolute(), overwrite=overwrite)
+    _launch(read_table(file) | options, assignments, file=file)
+
+
+@app.command()
+def node(
+    kind: Annotated[str, Argument(help="capture, features, tracker, sfm, ... or module:Class.")],
+    settings: Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...")] = None,
+    called: Annotated[
+        str | None, Option("--as", help="The node's own name, such as front/tracker.")
+    ] = None,
+    name: Name = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+    wait_for: WaitFor = None,
+) -> None:
+    """Run one node alone. It joins, live, the others of the same --name."""
+    from kinopsis.launch.plan import assign
+
+    called = called or kind.rpartition(":")[2].lower()
+    table = {"nodes": {called: {"kind": kind}}, "realtime": not wait_for}
+    for setting in settings or ():
+        assign(table, setting, f"{called}.")
+    options = _given(name=name, seed=seed, overwrite=overwrite, wait_for=wait_for)
+    _launch(table | options, None, alone=True)
+
+
+def numbers(flag: str, text: str, form: str) -> list[float]:
+    """Read numbers as people type them: `1,2,3,4`, `(1, 2, 3, 4)`, `1 2 3 4` or `640x480`."""
+    try:
+        values = [float(part) for part in re.split(r"\s*[,;xX\s]\s*", text.strip("()[] \r\n"))]
+    except ValueError:
+        values = []
+    if len(values) != len(re.split("[,x]", form)):
+        raise InputError(f"{flag} takes numbers as {form}, not {text!r}")
+    return [int(value) if value.is_integer() else value for value in values]
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value or type(value) in (int, float)}
+
+
+def _launch(
+    table: dict[str, Any],
+    assignments: list[str] | None,
+    file: Path | None = None,
+    alone: bool = False,
+    show: bool = False,
+) -> None:
+    import tomli_w
+
+    from kinopsis.launch.plan import Plan, assign, validated
+    from kinopsis.launch.session import run_plan
+
+    for assignment in assignments or ():
+        assign(table, assignment)
+    if show:
+        print(tomli_w.dumps(table), end="")
+        return
+    folder = file.parent if file else Path()
+    try:
+        outcome = run_plan(validated(Plan, table, folder), folder, alone)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") if file else error from None
+    if outcome.problem:
+        print(f"kinopsis: {outcome.problem}", file=sys.stderr)
+    raise typer.Exit(outcome.exit_status)

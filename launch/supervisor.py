@@ -1,0 +1,194 @@
+"""Runs a pipeline: forks its nodes, restarts them on a live source, and stops them in order.
+
+This process has imported and compiled everything, and opens no socket and starts no thread
+while a node may yet be forked from it.
+"""
+
+import gc
+import logging
+import multiprocessing.connection
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from kinopsis.core.errors import InputError
+from kinopsis.launch.child import Child
+from kinopsis.launch.pipeline import Pipeline
+from kinopsis.nodes.base import Sink
+from kinopsis.nodes.vitals import Order, Phase
+from kinopsis.stream.bus.folder import BusFolder
+from kinopsis.stream.bus.publisher import Publisher
+from kinopsis.stream.bus.subscription import waiting_readers
+
+_TICK_SECONDS = 0.1
+_STOP_SECONDS = 10.0  # that the nodes get to empty their queues, once the run is stopping
+
+_log = logging.getLogger("kinopsis")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: Literal["done", "interrupted", "failed", "refused"]
+    problem: str = ""
+
+    @property
+    def exit_status(self) -> int:
+        return {"done": 0, "failed": 1, "refused": 2, "interrupted": 130}[self.state]
+
+
+class Supervisor:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._folder = BusFolder(pipeline.plan.name)
+        self._children: dict[str, Child] = {}
+        self._outcome = Outcome("done")
+        self._interruptions = 0
+        self._stopping_since: float | None = None
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the pipeline's name, or refuse a second pipeline of that name."""
+        name = self._folder.name
+        owner = next(iter(self._pipeline.members)) if self._pipeline.alone else ""
+        what = f"the node {owner!r} of {name!r}" if owner else f"a pipeline called {name!r}"
+        refusal = f"{what} is already running: stop it, or choose another --name"
+        claim = self._folder.claim(f"pipeline={owner}", refusal)
+        try:
+            taken = self._folder.claimed()
+            for topic in self._pipeline.publishers:
+                self._folder.address(topic)
+                if topic in taken:
+                    raise InputError(f"{topic!r} already has a publisher in {name!r}")
+            for member in self._pipeline.members:
+                self._folder.address(f"commands={member}")
+            self._claim = claim
+            yield
+        finally:
+            claim.release()
+
+    def guests(self) -> list[tuple[str, str]]:
+        """Wait until the readers of `--wait-for` exist, and list them with their topics."""
+        wanted, told = set(self._pipeline.plan.wait_for), False
+        while missing := wanted - {reader for reader, _ in waiting_readers(self._folder)}:
+            if not told:
+                _log.warning("Waiting for the reader %s", ", ".join(sorted(missing)))
+            told = True
+            time.sleep(0.05)
+        time.sleep(0.2 if wanted else 0)  # one program may read several topics
+        return [guest for guest in waiting_readers(self._folder) if guest[0] in wanted]
+
+    def run(self, guests: list[tuple[str, str]], on_tick: Callable[[], None]) -> Outcome:
+        for name, member in self._pipeline.members.items():
+            wiring = self._pipeline.wiring(member, guests)
+            self._children[name] = Child(member, wiring, self._claim)
+        gc.freeze()  # collecting would copy the pages that the nodes share with us
+        with self._catching_signals():
+            try:
+                self._supervise(on_tick)
+            finally:
+                for child in self._running():
+                    child.kill("its supervisor failed")
+                    assert child.process
+                    child.process.join()
+                gc.unfreeze()
+            self._end_abandoned_topics()
+        return self._outcome
+
+    def _supervise(self, on_tick: Callable[[], None]) -> None:
+        sources = [self._children[name] for name in self._pipeline.sources]
+        for child in self._children.values():
+            if child not in sources:
+                child.start()
+        ticked = time.monotonic()
+        while running := self._running():
+            # Sources start last, so that no node misses the first frames.
+            if sources and all(child.vitals.phase != Phase.STARTING for child in running):
+                while sources and self._stopping_since is None:
+                    sources.pop().start()
+                sources = []
+            ends = [child.process.sentinel for child in self._running() if child.process]
+            multiprocessing.connection.wait(ends, 0.01 if sources else _TICK_SECONDS)
+            # A pause of this process, as by Ctrl-Z, is not the nodes' silence.
+            elapsed, ticked = min(time.monotonic() - ticked, 2 * _TICK_SECONDS), time.monotonic()
+            for child in running:
+                if not child.reap():
+                    child.watch(elapsed)
+                elif child.vitals.phase == Phase.DOWN:
+                    self._on_death(child)
+            if self._interruptions:
+                self._stop(Outcome("interrupted"))
+            if not sources or self._stopping_since is not None:
+                self._give_orders()
+            on_tick()
+
+    def _running(self) -> list[Child]:
+        return [child for child in self._children.values() if child.process]
+
+    def _on_death(self, child: Child) -> None:
+        vitals, error = child.vitals, child.vitals.read("error")
+        restartable = self._pipeline.live or child.member.service
+        if vitals.bad_input and not vitals.life:
+            self._stop(Outcome("refused", error))
+        elif self._stopping_since is not None or not restartable:
+            self._stop(Outcome("failed", f"{child.name} failed: {error}"))
+        elif child.keeps_dying:
+            self._stop(Outcome("failed", f"{child.name} keeps failing: {error}"))
+        else:
+            _log.warning("Restarting %s: %s", child.name, error)
+            child.restart()
+
+    def _stop(self, outcome: Outcome) -> None:
+        if not self._outcome.problem and (outcome.problem or self._outcome.state == "done"):
+            self._outcome = outcome
+        if self._stopping_since is None:
+            self._stopping_since = time.monotonic()
+
+    def _give_orders(self) -> None:
+        """The first nodes are told to stop; the others end with their input, sinks last."""
+        stopping = self._stopping_since is not None
+        overdue = time.monotonic() - (self._stopping_since or float("inf")) > _STOP_SECONDS
+        running = self._running()
+        sources = [self._children[name] for name in self._pipeline.sources]
+        dry = bool(sources) and not any(source.process for source in sources)
+        for child in running:
+            upstream = self._pipeline.upstream(child.member).values()
+            futile = self._outcome.problem and not isinstance(child.member.node, Sink)
+            if self._interruptions > 1:
+                child.kill("it was interrupted twice")
+            elif child.member.service:
+                if all(other.member.service for other in running):
+                    child.vitals.order = Order.STOP
+            elif overdue or futile or (not upstream and (stopping or dry)):
+                child.vitals.order = Order.STOP
+            elif upstream and not any(self._children[each.name].process for each in upstream):
+                child.vitals.order = Order.DRAIN
+
+    def _end_abandoned_topics(self) -> None:
+        """Users' loops over a dead node's topics must finish too."""
+        for topic, member in self._pipeline.publishers.items():
+            if self._children[member.name].vitals.phase != Phase.DONE:
+                with suppress(InputError):
+                    Publisher(topic, self._folder.name).close()
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        def on_signal(*_: object) -> None:
+            # `timeout` and wrappers pass one Ctrl-C on twice.
+            if time.monotonic() - (self._stopping_since or float("inf")) > 0.5:
+                self._interruptions += 1
+            self._interruptions = max(self._interruptions, 1)
+            for vitals in self._pipeline.vitals.values():
+                vitals.interrupted = True
+
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            numbers.append(signal.SIGHUP)
+        earlier = {number: signal.signal(number, on_signal) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""The shell around a node: its process, its sockets and its loop."""
