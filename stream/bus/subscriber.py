@@ -41,7 +41,8 @@ class Subscriber:
         self._timeout_ms = -1
 
         role = zmq.XSUB if reader else zmq.SUB
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(role)
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        self._socket = context.socket(role)
         self._socket.linger = 100 if reader else 0
         self._socket.reconnect_ivl = REDIAL_MS
         self._socket.maxmsgsize = wire.MAX_BYTES
