@@ -16,5 +16,5 @@ class Corners:
     ids: Ints  # (n,): ascending, and never reused
     pixels: Floats  # (n, 2): in the source image, lens distortion left in
     velocities: Floats  # (n, 2): pixels a second
-    sigmas: Floats  # (n,): standard deviation of each position, in pixels
+    covariances: Floats  # (n, 3): xx, xy and yy of each position, in square pixels
     descriptors: Image  # (n, DESCRIPTOR_BYTES): bits, compared by Hamming distance
