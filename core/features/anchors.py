@@ -28,7 +28,9 @@ class Anchors(NamedTuple):
 
 
 def empty_anchors(slots: int) -> Anchors:
-    return Anchors(np.zeros((slots, 7, _AREA), np.float32), np.zeros((slots, 6, 6)), np.zeros(slots))
+    return Anchors(
+        np.zeros((slots, 7, _AREA), np.float32), np.zeros((slots, 6, 6)), np.zeros(slots)
+    )
 
 
 @kernel
@@ -40,7 +42,9 @@ def cut_anchors(image: Bytes2, points: Doubles2, slots: Ints1, anchors: Anchors)
         left, top = points[i, 0] + BORDER - _HALF - 1, points[i, 1] + BORDER - _HALF - 1
         for row in range(SIDE + 2):
             for column in range(SIDE + 2):
-                framed[row, column] = sample(image, np.float32(left + column), np.float32(top + row))
+                framed[row, column] = sample(
+                    image, np.float32(left + column), np.float32(top + row)
+                )
         for row in range(SIDE):
             for column in range(SIDE):
                 k, u, v = row * SIDE + column, np.float32(column - _HALF), np.float32(row - _HALF)
@@ -88,7 +92,14 @@ def align_anchors(
     for i in range(len(slots)):
         images, inverse = anchors.images[slots[i]], anchors.inverses[slots[i]]
         energy = anchors.energies[slots[i]]
-        x, y, a, b, c, d = warps[i, 0], warps[i, 1], warps[i, 2], warps[i, 3], warps[i, 4], warps[i, 5]
+        x, y, a, b, c, d = (
+            warps[i, 0],
+            warps[i, 1],
+            warps[i, 2],
+            warps[i, 3],
+            warps[i, 4],
+            warps[i, 5],
+        )
         correlation = 0.0
         for m in range(6):
             moved[m] = 0.0
@@ -132,7 +143,14 @@ def align_anchors(
             x, y = x - a * step[0] - b * step[1], y - c * step[0] - d * step[1]
             if step[0] ** 2 + step[1] ** 2 + 10 * (step[2] ** 2 + step[5] ** 2) < 0.003:
                 break
-        warps[i, 0], warps[i, 1], warps[i, 2], warps[i, 3], warps[i, 4], warps[i, 5] = x, y, a, b, c, d
+        warps[i, 0], warps[i, 1], warps[i, 2], warps[i, 3], warps[i, 4], warps[i, 5] = (
+            x,
+            y,
+            a,
+            b,
+            c,
+            d,
+        )
         noise = 2 * (1 - correlation) * energy / _AREA
         xx, xy, yy = noise * inverse[0, 0], noise * inverse[0, 1], noise * inverse[1, 1]
         fits[i, 0] = correlation

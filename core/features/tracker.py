@@ -102,7 +102,11 @@ class FeatureTracker:
         good &= ((warps[:, :2] > 3) & (warps[:, :2] < np.subtract(after.size, 4))).all(1)
         rows = rows[good]
         found[rows] = True
-        self._warps[rows], self._slots[rows], self._fits[rows] = warps[good], slots[good], fits[good]
+        self._warps[rows], self._slots[rows], self._fits[rows] = (
+            warps[good],
+            slots[good],
+            fits[good],
+        )
         self._motion[rows] = np.hstack([warps[:, :2] - points, 0.5 * change])[good]
 
     def _align(self, pyramid: Pyramid, slots: Ints, warps: Doubles) -> Doubles:
@@ -153,7 +157,10 @@ class FeatureTracker:
 
 def _product(left: Doubles, right: Doubles) -> Doubles:
     """Of 2x2 matrices stored as rows."""
-    return np.asarray(left[:, [0, 0, 2, 2]] * right[:, [0, 1, 0, 1]] + left[:, [1, 1, 3, 3]] * right[:, [2, 3, 2, 3]])
+    return np.asarray(
+        left[:, [0, 0, 2, 2]] * right[:, [0, 1, 0, 1]]
+        + left[:, [1, 1, 3, 3]] * right[:, [2, 3, 2, 3]]
+    )
 
 
 def _inverse(matrices: Doubles) -> Doubles:

@@ -10,8 +10,7 @@ import math
 
 from kinopsis.core.arrays import Doubles1, Doubles2, Mutable
 from kinopsis.core.compiled import kernel, subroutine
-
-Vector = tuple[float, float, float]
+from kinopsis.core.geometry.linear import Vector
 
 
 @subroutine
