@@ -9,10 +9,20 @@ if TYPE_CHECKING:
     from kinopsis.stream.bus.publisher import Publisher
     from kinopsis.stream.bus.subscription import subscribe
     from kinopsis.stream.calibration import load_camera
+    from kinopsis.stream.maps import load_map, save_map
     from kinopsis.stream.sources.opening import open_source
     from kinopsis.stream.video_writer import VideoWriter
 
-__all__ = ["Publisher", "VideoWriter", "load_camera", "open_source", "send_command", "subscribe"]
+__all__ = [
+    "Publisher",
+    "VideoWriter",
+    "load_camera",
+    "load_map",
+    "open_source",
+    "save_map",
+    "send_command",
+    "subscribe",
+]
 
 __getattr__ = lazy_names(
     Publisher="kinopsis.stream.bus.publisher",
@@ -20,5 +30,7 @@ __getattr__ = lazy_names(
     subscribe="kinopsis.stream.bus.subscription",
     VideoWriter="kinopsis.stream.video_writer",
     load_camera="kinopsis.stream.calibration",
+    load_map="kinopsis.stream.maps",
+    save_map="kinopsis.stream.maps",
     open_source="kinopsis.stream.sources.opening",
 )

@@ -123,7 +123,7 @@ def align_anchors(
                 squares += value * value
                 overlap += value * images[6, k]
             seen_energy = squares - total * total / _AREA + 1.0
-            correlation = overlap / math.sqrt(energy * seen_energy)
+            correlation = float(overlap) / math.sqrt(energy * seen_energy)
             gain = math.sqrt(energy / seen_energy)
             for m in range(6):
                 total = np.float32(0)

@@ -30,7 +30,7 @@ def quaternion(rotation: Doubles) -> Doubles:
     outer[:, 3, 3] = 1 + trace
     rows = outer[np.arange(len(flat)), outer.diagonal(axis1=1, axis2=2).argmax(1)]
     rows /= np.copysign(np.sqrt((rows * rows).sum(1)), rows[:, 3])[:, None]
-    return rows.reshape(*rotation.shape[:-2], 4)
+    return np.asarray(rows.reshape(*rotation.shape[:-2], 4))
 
 
 def rotation_vector(rotation: Doubles) -> Doubles:

@@ -1,0 +1,267 @@
+"""Structure from motion, online: corners go in, a pose comes out.
+
+sfm = StructureFromMotion(camera)
+pose = sfm.update(corners, time)
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kinopsis.core.arrays import Doubles
+from kinopsis.core.errors import InputError
+from kinopsis.core.features.corners import Corners
+from kinopsis.core.geometry.camera import Camera
+from kinopsis.core.geometry.rigid import (
+    inverse,
+    orthonormal,
+    rigid,
+    rotation_matrix,
+    rotation_vector,
+)
+from kinopsis.core.sfm.atlas import Atlas
+from kinopsis.core.sfm.estimates import MapEstimate, PoseEstimate, State
+from kinopsis.core.sfm.mapper import Mapper
+from kinopsis.core.sfm.motion import Glimpse, Motion, Mounting
+from kinopsis.core.sfm.optics import Optics, View
+from kinopsis.core.sfm.places import resect
+from kinopsis.core.sfm.pose import Fit, fit_pose
+from kinopsis.core.sfm.scale import Ruler
+from kinopsis.core.sfm.start import TOO_CLOSE
+from kinopsis.core.sfm.starter import Method, Starter
+
+_MIN_POINTS = 12  # that carry a pose
+_MIN_CORNERS = 40  # with which to begin a map, or to look for one
+_PATIENCE = 1.0  # seconds of looking for a known place before a new map begins
+_TURNED = math.cos(math.radians(1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    camera_height: float | None = None  # metres over level ground
+    mounting: Mounting | None = None
+    method: Method = "bundle"
+    first_map: int = 0
+
+    def __post_init__(self) -> None:
+        if self.camera_height is not None and not 0 < self.camera_height < math.inf:
+            raise InputError(f"the camera's height must be over 0 metres, not {self.camera_height}")
+        if self.method not in ("bundle", "sis"):
+            raise InputError(f"the method must be bundle or sis, not {self.method!r}")
+
+
+class StructureFromMotion:
+    """With no camera the focal length is estimated. An `atlas` brings maps to localise in."""
+
+    def __init__(
+        self,
+        camera: Camera | None = None,
+        seed: int = 0,
+        options: Options | None = None,
+        atlas: Atlas | None = None,
+    ) -> None:
+        self.atlas = atlas or Atlas()
+        self._seed, self._options = seed, options or Options()
+        self._optics = Optics(camera)
+        self._mapper = Mapper(self.atlas, self._optics)
+        mounting = self._options.mounting
+        down = -(mounting or Mounting()).base_from_camera[2, :3]
+        self._ruler = Ruler(self._options.camera_height, down, seed)
+        self._motion = Motion(mounting)
+        if self._options.method == "sis":
+            from kinopsis.core.sfm import sis  # compiled only when it is chosen
+
+            self._sis = sis.MotionPosterior
+        self._next_map = max(self._options.first_map, int(self.atlas.maps.max()) + 1)
+        self._mapper.number = self._next_map
+        self._time, self._period, self._clock = -math.inf, 1 / 30, 0.0
+        self._searched = 0.0 if self.atlas.serials.max() >= 0 else math.inf  # seconds, for a place
+        self._state: State = "starting"
+        self._pose: Doubles | None = None
+        self._step = np.eye(4)
+        self._view: View | None = None
+        self._starter: Starter | None = None
+
+    def update(self, corners: Corners, time: float, speed: float | None = None) -> PoseEstimate:
+        """`speed`, in metres a second from a wheel, makes the scale metric."""
+        self._tick(time, speed)
+        view = self._optics.view(corners, self._view)
+        self._view = view
+        if self._pose is not None and np.count_nonzero(view.points >= 0) < _MIN_POINTS:
+            self._lose()
+        found = self._pose is None
+        if found and (reason := self._find(view)):
+            return self._estimate(reason=reason)
+
+        fit, positioned = self._track(view)
+        assert self._pose is not None
+        step = np.eye(4) if found else inverse(self._pose) @ fit.pose
+        self._pose, self._step, reason = fit.pose, step, ""
+        glimpse = self._glimpse(view, fit)
+        self._motion.advance(step, self._clock, glimpse, self._metric)
+        motion = self._motion.velocities(positioned)
+        if positioned:
+            self._starter = None
+            motion |= self._motion.approach(self._optics.camera, self._mapper.nearness)
+        else:
+            reason = self._try_to_start(view, fit.pose)
+        if not positioned and not reason:
+            fit, positioned = self._settle(view), True
+        elif self._mapper.due(view, fit.pose):
+            trusted = positioned or len(glimpse.ids) > 0.7 * np.count_nonzero(view.points >= 0)
+            view.points[~fit.inliers] = -1
+            self._mapper.extend(view, fit.pose, not positioned, bool(trusted))
+            fit = self._settle(view) if positioned else replace(fit, pose=self._mapper.pose)
+        self._pose = fit.pose
+
+        if positioned:
+            self._state = "tracking"
+            self._mapper.trail.add(time, fit.pose, self._mapper.keyframe)
+        elif self._state != "starting" or (fit.pose[:3, :3].trace() - 1) / 2 < _TURNED:
+            self._state = "rotation_only"
+        return self._estimate(
+            reason=reason,
+            inliers=int(np.count_nonzero(fit.inliers)),
+            covariance=self._covariance(fit, positioned),
+            **self._motion.poses(fit.pose, self._metric),
+            **motion,
+        )
+
+    @property
+    def keyframes(self) -> int:
+        """How many have been made. The map changes only when this does."""
+        return int(self.atlas.serials.max()) + 1
+
+    def map(self, most_points: int | None = None) -> MapEstimate:
+        """The map in use, or an even sample of its points."""
+        return self.atlas.estimate(self._mapper.number, most_points)
+
+    def refined_map(self) -> MapEstimate:
+        """Adjust the map with the most frames as a whole, and return it with their poses."""
+        number = self._mapper.trail.longest_map()
+        if number is None:
+            return self.map()
+        self._mapper.polish(number)
+        if self._state == "tracking" and self._view is not None and self._pose is not None:
+            self._pose = self._track(self._view)[0].pose
+        times, trajectory = self._mapper.trail.trajectory(number)
+        return replace(
+            self.atlas.estimate(number),
+            trajectory=trajectory.astype(np.float32),
+            trajectory_times_ns=times,
+        )
+
+    @property
+    def _metric(self) -> bool:
+        return self._mapper.number in self.atlas.metric
+
+    def _tick(self, time: float, speed: float | None) -> None:
+        """Keep a clock of our own, which neither stalls nor jumps, and predict the step."""
+        if not abs(time) < 9e9:
+            raise InputError(f"a frame's time must be a number of seconds, not {time}")
+        elapsed, self._time = time - self._time, time
+        steady = 1e-4 < elapsed < 2
+        period = elapsed if steady else self._period
+        if abs(period / self._period - 1) > 0.05:
+            ratio = min(period / self._period, 4)
+            turn = rotation_matrix(ratio * rotation_vector(self._step[:3, :3]))
+            self._step = rigid(turn, ratio * self._step[:3, 3])
+        self._period, self._clock = period, self._clock + period
+        self._ruler.drive(speed * period if steady and speed is not None else math.nan)
+
+    def _lose(self) -> None:
+        self._pose, self._step, self._starter = None, np.eye(4), None
+        self._motion.interrupt()
+        if self._state == "starting":  # nothing was published that a new origin would contradict
+            self.atlas.remove_map(self._mapper.number)
+            self._next_map = self._mapper.number
+        else:
+            self._state, self._searched = "lost", 0.0
+
+    def _find(self, view: View) -> str:
+        """Find the camera in a map, or begin a new one. Returns why neither happened."""
+        if len(view.ids) < _MIN_CORNERS:
+            return f"only {len(view.ids)} corners: the image is blank, dark or blurred"
+        self._searched += self._period
+        if place := self._mapper.recognise(view):
+            self._mapper.resume(view, place)
+            self._pose, self._state = place.pose, "rotation_only"
+        elif self._searched > _PATIENCE:
+            self._mapper.number, self._next_map = self._next_map, self._next_map + 1
+            self._pose, self._state = np.eye(4), "starting"
+            self._mapper.begin(view, self._pose, 1.0)
+        else:
+            return "looking for a place that the map knows"
+        return ""
+
+    def _track(self, view: View) -> tuple[Fit, bool]:
+        """Fit the pose, or only the orientation if too few points of known depth agree."""
+        assert self._pose is not None
+        optics, atlas = self._optics, self.atlas
+        guess, deep = orthonormal(self._pose @ self._step), atlas.has_depth(view.points)
+        if deep.sum() >= _MIN_POINTS:
+            fits = [fit_pose(optics, atlas, view.points, view.sightings, guess)]
+            if fits[0].inliers[deep].mean() < 0.5:
+                rays = optics.rays(view.sightings[deep])
+                rough = resect(atlas, optics, view.points[deep], rays, self._mapper.keyframe)
+                if rough is not None:
+                    fits.append(fit_pose(optics, atlas, view.points, view.sightings, rough))
+            fit = max(fits, key=lambda fit: int(fit.inliers[deep].sum()))
+            if fit.inliers[deep].sum() >= max(_MIN_POINTS, 0.25 * deep.sum()):
+                return fit, True
+        guess[:3, 3] = self._pose[:3, 3]
+        return fit_pose(optics, atlas, view.points, view.sightings, guess, hold=True), False
+
+    def _try_to_start(self, view: View, pose: Doubles) -> str:
+        """Give the map depth from two views. Returns why that is not yet possible."""
+        reason, starter = TOO_CLOSE, self._starter
+        if starter is not None:
+            start = starter.attempt(view, pose)
+            if start.first_from_second is not None:
+                self._mapper.start(starter.view, starter.pose, view, start.first_from_second)
+                self._motion.interrupt()
+                self._starter = None
+                return ""
+            reason = start.reason
+        if starter is None or starter.stale:
+            posterior = self._sis(self._seed) if self._options.method == "sis" else None
+            self._starter = Starter(self._optics, view, pose, posterior)
+        return reason
+
+    def _settle(self, view: View) -> Fit:
+        """After a keyframe, measure the frame again, so that the next step holds no correction."""
+        mapper, was_metric = self._mapper, self._metric
+        self._step[:3, 3] *= mapper.gain * self._ruler.measure(
+            self.atlas, mapper.keyframe, mapper.loaded
+        )
+        if self._metric != was_metric or mapper.gain != 1:
+            self._motion.interrupt()
+        return fit_pose(self._optics, self.atlas, view.points, view.sightings, mapper.pose)
+
+    def _glimpse(self, view: View, fit: Fit) -> Glimpse:
+        sightings = view.sightings[fit.inliers]
+        return Glimpse(
+            view.ids[fit.inliers],
+            self._optics.rays(sightings),
+            self._optics.angular_sigmas(sightings),
+        )
+
+    def _covariance(self, fit: Fit, positioned: bool) -> Doubles:
+        if positioned:
+            return fit.covariance.copy()
+        # An unmeasured position may be anywhere in the scene, and shows as error in the rotation.
+        covariance = np.eye(6) / self._mapper.nearness**2
+        covariance[3:, 3:] = fit.covariance[3:, 3:]
+        return covariance
+
+    def _estimate(self, **fields: Any) -> PoseEstimate:
+        return PoseEstimate(
+            state=self._state,
+            map=self._mapper.number,
+            scale="metric" if self._metric else "arbitrary",
+            calibrated=self._optics.calibrated,
+            focal_length=float(self._optics.camera.fx),
+            **fields,
+        )

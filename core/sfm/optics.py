@@ -1,0 +1,162 @@
+"""The camera as odometry knows it: a calibration or a guess, and what the frames teach.
+
+Three numbers are learnt: the logarithm of the focal length, the first distortion coefficient, and
+the time that a rolling shutter takes from the first row to the last.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinopsis.core.arrays import Bools, Doubles, Floats, Image, Ints
+from kinopsis.core.errors import InputError
+from kinopsis.core.features.corners import DESCRIPTOR_BYTES, MAX_CORNERS, Corners
+from kinopsis.core.geometry.camera import Camera
+
+_GUESSED_FOCAL = 0.7  # of the image's longer side
+_SIGMAS = {True: (1e-6, 1e-6, 0.01), False: (0.3, 0.1, 0.01)}  # calibrated or not
+_LIMITS = np.array([[-1.2, -0.45, -0.06], [1.5, 0.3, 0.06]])
+_REDETECTION = 0.0015  # as a share of the image's size
+_OVERLAP = 100  # windows share their sightings, and a track's errors are not independent
+
+
+@dataclass
+class View:
+    """One frame's corners, as measurements of the map's points."""
+
+    ids: Ints
+    # (n, 7): the pixel; a, b, d of the whitening matrix [[a, b], [0, d]]; and how far the pixel
+    # is displaced for each second of the shutter's readout
+    sightings: Floats
+    descriptors: Image
+    points: Ints  # (n,): rows of the atlas, or -1
+    rematched: Bools  # (n,): the point was first seen as another corner
+
+    def shared_with(self, other: "View") -> tuple[Ints, Ints]:
+        """The rows, here and there, of the corners that both have."""
+        return np.intersect1d(self.ids, other.ids, assume_unique=True, return_indices=True)[1:]
+
+
+class Optics:
+    def __init__(self, camera: Camera | None) -> None:
+        self.calibrated = camera is not None
+        self._given = _checked(camera) if camera is not None else _guess(640, 480)
+        self.information = np.diag(np.power(_SIGMAS[self.calibrated], -2.0))
+        self.noise = 1.0  # measured errors over those that the corners claim
+        self.set(np.zeros(3))
+
+    def set(self, learnt: Doubles) -> None:
+        self.learnt = np.clip(learnt, *_LIMITS)
+        given, gain = self._given, float(np.exp(self.learnt[0]))
+        k1, *rest = given.distortion or (0.0,)
+        distortion = (k1 + float(self.learnt[1]), *rest)
+        self.camera = replace(given, fx=given.fx * gain, fy=given.fy * gain, distortion=distortion)
+        self.packed = np.append(self.camera.lens, (self.learnt[2], self.noise))  # for kernels
+
+    def learn(self, information: Doubles, noise: float) -> None:
+        """Take in what one bundle adjustment found."""
+        self.information = self.information + information / _OVERLAP
+        self.noise = float(np.clip(self.noise * noise**0.3, 0.3, 4.0))
+        self.packed[-1] = self.noise
+
+    @property
+    def focal_sigma(self) -> float:
+        """As a share of the focal length."""
+        return float(np.sqrt(np.linalg.inv(self.information)[0, 0]))
+
+    def view(self, corners: Corners, last: View | None) -> View:
+        """Corners keep the points that they had in the `last` view."""
+        if corners.size != self._given.size:
+            self._resize(*corners.size)
+        _check(corners)
+        xx, xy, yy = corners.covariances.T
+        sightings = np.empty((len(xx), 7), np.float32)
+        sightings[:, :2] = corners.pixels
+        with np.errstate(all="ignore"):
+            sightings[:, 2] = np.sqrt(yy / (xx * yy - xy * xy))
+            sightings[:, 3] = -sightings[:, 2] * xy / yy
+            sightings[:, 4] = yy**-0.5
+            sightings[:, 5:] = corners.velocities * (corners.pixels[:, 1:] / corners.size[1] - 0.5)
+        usable: Bools = np.isfinite(sightings.sum(1))
+        ids = corners.ids[usable]
+        view = View(
+            ids,
+            sightings[usable],
+            corners.descriptors[usable],
+            np.full(len(ids), -1),
+            np.zeros(len(ids), bool),
+        )
+        if last is not None:
+            now, then = view.shared_with(last)
+            view.points[now] = last.points[then]
+            view.rematched[now] = last.rematched[then] & (last.points[then] >= 0)
+            view.sightings[view.rematched] = self.loosened(view.sightings[view.rematched])
+        return view
+
+    def loosened(self, sightings: Floats) -> Floats:
+        """A corner that is detected anew lies a little off the point that it was before."""
+        sigma = _REDETECTION * math.sqrt(self.camera.width * self.camera.height) / self.noise
+        loose = sightings.copy()
+        loose[:, 2:5] /= np.sqrt(1 + sigma**2 * loose[:, 2:3] * loose[:, 4:5])
+        return loose
+
+    def rays(self, sightings: Floats) -> Doubles:
+        """Unit rays at the time of the middle row; along the axis where the lens has none."""
+        rays = self.camera.rays(sightings[:, :2] - self.learnt[2] * sightings[:, 5:])
+        rays[np.isnan(rays[:, 0])] = 0, 0, 1
+        return rays
+
+    def angular_sigmas(self, sightings: Floats) -> Doubles:
+        sigmas = np.sqrt(sightings[:, 2] * sightings[:, 4], dtype=float)
+        return np.asarray(self.noise / (sigmas * self.camera.fx))
+
+    def _resize(self, width: int, height: int) -> None:
+        given = self._given
+        if not self.calibrated:
+            self._given = _guess(width, height)
+        elif abs(width / given.width - height / given.height) <= 1 / given.width + 1 / given.height:
+            self._given = given.resized(width, height)
+        else:
+            raise InputError(
+                f"the camera was calibrated at {given.width}x{given.height}, "
+                f"but the frames are {width}x{height}, which is another shape"
+            )
+        self.set(self.learnt)
+
+
+def _guess(width: int, height: int) -> Camera:
+    focal = _GUESSED_FOCAL * max(width, height)
+    return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+
+def _checked(camera: object) -> Camera:
+    if not isinstance(camera, Camera):
+        raise InputError(f"expected a Camera, as load_camera gives, not {type(camera).__name__}")
+    numbers = (camera.fx, camera.fy, camera.cx, camera.cy, *camera.distortion)
+    if not np.isfinite(numbers).all() or min(camera.fx, camera.fy, *camera.size) <= 0:
+        raise InputError("a camera's size and focal length must be positive, and the rest finite")
+    return camera
+
+
+def _check(corners: Corners) -> None:
+    """They may come from a user's program, and kernels check no index."""
+    n = len(corners.ids)
+    arrays = (
+        corners.ids,
+        corners.pixels,
+        corners.velocities,
+        corners.covariances,
+        corners.descriptors,
+    )
+    shaped = [array.shape for array in arrays] == [
+        (n,),
+        (n, 2),
+        (n, 2),
+        (n, 3),
+        (n, DESCRIPTOR_BYTES),
+    ]
+    if not shaped or corners.descriptors.dtype != np.uint8 or min(corners.size) < 1:
+        raise InputError("the arrays of these corners have a wrong shape or type")
+    if n > MAX_CORNERS or (corners.ids[1:] <= corners.ids[:-1]).any():
+        raise InputError(f"corners must have ascending ids, and be {MAX_CORNERS} at most")
