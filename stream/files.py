@@ -1,0 +1,32 @@
+"""Output files that are written in one go."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from kinopsis.core.errors import InputError
+
+
+def check_writable(path: Path, overwrite: bool) -> None:
+    """Refuse now what `write_whole` would refuse after the work is done."""
+    if path.is_dir():
+        raise InputError(f"{path}: it is a folder; give the name of a file")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: it exists already; use --overwrite or another name")
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"{path}: no file can be made in {folder}")
+
+
+def write_whole(path: Path, data: bytes, overwrite: bool) -> None:
+    """A failure leaves the earlier file, if any, as it was."""
+    check_writable(path, overwrite)
+    partial = path.with_name(f".{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(data)
+        partial.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
+        raise InputError(f"{path}: {error.strerror}") from None

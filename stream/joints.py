@@ -1,0 +1,169 @@
+"""Tables of joint positions: a time column, and x, y and perhaps z for each joint."""
+
+import csv
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kinopsis.core.arrays import Doubles
+from kinopsis.core.errors import InputError
+from kinopsis.core.recognition.skeletons import words_of
+from kinopsis.stream.text import read_text
+
+_HEADER_LINES = 50  # titles and comments may come first
+_TIME_WORDS = {"t", "time", "timestamp", "stamp", "elapsed"}
+_UNITS = {  # in seconds
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "µs", "μs", "usec", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nsec", "nanoseconds"), 1e-9),
+}
+_MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+_PLAIN = str.maketrans(
+    "\N{MINUS SIGN}\N{EN DASH}", "--", " '\N{RIGHT SINGLE QUOTATION MARK}\xa0\u202f"
+)
+_RESTART = 1.0  # seconds by which a clock may run back before the file is refused
+
+
+@dataclass(frozen=True)
+class JointTable:
+    names: tuple[str, ...]
+    times: Doubles  # seconds, in order
+    positions: Doubles  # (times, joints, 2 or 3), NaN where a joint was not seen
+
+
+def read_joints(path: Path) -> JointTable:
+    lines = read_text(path).split("\n")
+    try:
+        return _parse(lines)
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _parse(lines: list[str]) -> JointTable:
+    start, separator, header = _find_header(lines)
+    joints, clock = _joint_columns(header), _time_column(header)
+    columns = [clock, *(column for axes in joints.values() for column in axes)]
+    needed = max(columns) + 1
+
+    numbers, rows = [], []
+    for number, line in enumerate(lines[start + 1 :], start + 2):
+        row = _cells(line, separator)
+        filled = [cell for cell in row if cell]
+        if len(filled) < 2 or filled[0].startswith("#") or row == header:
+            continue  # a gap, a note, or the header once more
+        if len(row) < needed or any(row[len(header) :]):
+            raise InputError(f"line {number} has {len(row)} values, and the header {len(header)}")
+        numbers.append(number)
+        rows.append([row[column] for column in columns])
+    if not rows:
+        raise InputError("it is too short: no row follows the header")
+
+    values = _numbers(rows, numbers, [header[column] for column in columns])
+    if (untimed := np.flatnonzero(~np.isfinite(values[:, 0]))).size:
+        raise InputError(f"line {numbers[untimed[0]]} has no time")
+    if values[-1, 0] < values[0, 0] and (np.diff(values[:, 0]) <= 0).all():
+        values, numbers = values[::-1], numbers[::-1]
+    times = _seconds(values[:, 0], header[clock])
+    if (back := np.flatnonzero(np.diff(times) < -_RESTART)).size:
+        raise InputError(
+            f"the time runs back at line {numbers[back[0] + 1]}: sort or split the file"
+        )
+    order = np.argsort(times, kind="stable")
+    positions = values[order, 1:].reshape(len(order), len(joints), -1)
+    return JointTable(tuple(joints), times[order] - times.min(), positions)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    row = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in row]
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    for place, line in enumerate(lines[:_HEADER_LINES]):
+        for separator in ",;\t| ":
+            header = _cells(line.lstrip("#"), separator)
+            if sum(_coordinate(name) is not None for name in header) >= 4:
+                return place, separator, header
+    raise InputError(
+        "no header names a time and two joints or more, as t_ms,hip_x,hip_y,knee_x,..."
+    )
+
+
+def _coordinate(name: str) -> tuple[str, str] | None:
+    """The joint and axis of `l_knee_x`, `LeftKnee.X`, `x12` or `Left knee X (mm)`."""
+    words = words_of(re.sub(r"[(\[].*|[ _](mm|cm|m|px)$", "", name))
+    for end in (-1, 0):
+        if len(words) > 1 and words[end] in ("x", "y", "z"):
+            axis = words.pop(end)
+            return "_".join(words), axis
+    return None
+
+
+def _joint_columns(header: list[str]) -> dict[str, list[int]]:
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for column, name in enumerate(header):
+        if coordinate := _coordinate(name):
+            joint, axis = coordinate
+            if found[joint].setdefault(axis, column) != column:
+                raise InputError(f"the column {name!r} comes twice")
+    axes = sorted({axis for each in found.values() for axis in each})
+    for joint, each in found.items():
+        if missing := [axis for axis in (axes if len(axes) > 1 else "xy") if axis not in each]:
+            raise InputError(f"the joint {joint} has no {missing[0]} column")
+    return {joint: [each[axis] for axis in axes] for joint, each in found.items()}
+
+
+def _time_column(header: list[str]) -> int:
+    for column, name in enumerate(header):
+        words = set(words_of(name))
+        if words and not _coordinate(name) and (words & _TIME_WORDS or words <= set(_UNITS)):
+            return column
+    raise InputError("there is no time column: add one called t_ms or time_s")
+
+
+def _seconds(times: Doubles, name: str) -> Doubles:
+    """Only one unit gives a rate that a camera could have, so that it need not be named."""
+    steps = np.diff(np.unique(times))
+    step = float(np.median(steps)) if len(steps) else 0.1
+    named = [_UNITS[word] for word in words_of(name) if word in _UNITS]
+    for unit in named or (1.0, 1e-3, 1e-6, 1e-9):
+        if (0.001 if named else 0.002) <= step * unit <= 0.5:
+            return np.asarray((times - times[0]) * unit)
+    raise InputError(
+        f"the times in {name!r} are {step:g} apart, which is not 2 to 1000 rows a second:"
+        " name their unit, as in t_ms or time_s"
+    )
+
+
+def _numbers(rows: list[list[str]], line_numbers: list[int], names: list[str]) -> Doubles:
+    text = "\n".join("\n".join(row) for row in rows).translate(_PLAIN)
+    for mark, other in (",.", ".,"):
+        if _groups_thousands(text, mark, other):
+            text = text.replace(mark, "")
+    values = []
+    for place, cell in enumerate(text.replace(",", ".").split("\n")):
+        try:
+            values.append(float(cell))
+        except ValueError:
+            row, column = divmod(place, len(names))
+            if cell.lower() not in _MISSING:
+                where = f"line {line_numbers[row]}, column {names[column]}"
+                raise InputError(f"{where}: {rows[row][column][:40]!r} is not a number") from None
+            values.append(math.nan)
+    return np.reshape(values, (len(rows), -1))
+
+
+def _groups_thousands(text: str, mark: str, other: str) -> bool:
+    """Whether 1,493 is 1493: it is if all such cells fit, and stand among the likes of 874."""
+    if mark not in text:
+        return False
+    decimals = rf"(?:[{other}]\d*)?$"
+    grouped = re.sub(rf"(?m)^[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+{decimals}", "", text)
+    if mark in grouped or re.search(r"(?m)^[-+]?\d{4}", text):
+        return False
+    return other in text or bool(re.search(r"(?m)^[-+]?\d{3}$", text))
