@@ -2,11 +2,14 @@
 
 import graphlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
+
 from kinopsis.core.errors import InputError
+from kinopsis.launch.hosts import Share
 from kinopsis.launch.kinds import node_class, settings_class
 from kinopsis.launch.plan import NodePlan, Plan, validated
 from kinopsis.nodes.base import Component, Context, Node, Producer, Sink, Topics
@@ -29,7 +32,7 @@ class Member:
 
     @property
     def kind(self) -> str:
-        return _kind(self.name, self.plan)
+        return self.plan.kind_of(self.name)
 
     @property
     def working(self) -> bool:
@@ -47,31 +50,33 @@ class Pipeline:
     `alone` means that the one node joins others that are started separately.
     """
 
-    def __init__(self, plan: Plan, folder: Path = Path(), alone: bool = False) -> None:
-        self.plan, self.alone = plan, alone
+    def __init__(
+        self, plan: Plan, folder: Path = Path(), alone: bool = False, host: str | None = None
+    ) -> None:
+        cv2.setNumThreads(1)  # nodes are the parallelism, and a pool would not survive a fork
+        self.plan = plan
         self._folder = folder
         self.members: dict[str, Member] = {}
         self.sources: dict[str, Producer[Any]] = {}
-        # Sources go first: a missing file is reported before anything compiles.
-        tables = sorted(self._tables().items(), key=lambda item: _kind(*item) != "capture")
-        for name, table in tables:
-            self._add(name, table)
+        self.publishers: dict[str, Member] = {}
+        self.vitals: dict[str, Vitals] = {}
+        self.topics: Topics = {kind.topic: kind for kind in _USUAL_TOPICS} if alone else {}
+        self.settings: dict[str, Any] = plan.model_dump(mode="json") | {"nodes": {}}
+
+        spread = host or plan.hosts or any(table.host for table in plan.nodes.values())
+        share = Share(plan, host) if spread else None
+        # Nodes that share a name on the bus must each have a monitor of their own.
+        self.owner = host or (next(iter(plan.nodes)).replace("/", "-") if alone else "")
+        self._add(self._with_implied(share.nodes if share else plan.nodes))
+        if share:
+            self.topics |= share.remote_topics()
+            nodes = [member.node for member in self.members.values()]
+            self._add(share.bridge(nodes, self.publishers))
+
         sources = self.sources.values()
-        self.live = plan.realtime or not sources or any(source.live for source in sources)
-        self.settings = plan.model_dump(mode="json", exclude={"nodes"}) | {
-            "nodes": {
-                name: member.plan.model_dump(include=set(NodePlan.model_fields), exclude_none=True)
-                | member.node.settings.model_dump(mode="json")
-                for name, member in self.members.items()
-            }
-        }
-        self.vitals = {name: Vitals.shared() for name in self.members}
-        topics: Topics = {kind.topic: kind for kind in _USUAL_TOPICS} if alone else {}
+        self.live = bool(plan.realtime or share or not sources or any(s.live for s in sources))
         for member in self.members.values():
-            member.node.context = Context(
-                member.name, plan.name, self.live, topics, self.settings, self.vitals
-            )
-        self.publishers = self._publishers(topics)
+            member.node.context = replace(member.node.context, live=self.live)
         self._check()
 
     @property
@@ -85,7 +90,7 @@ class Pipeline:
 
     def upstream(self, member: Member) -> dict[str, Member]:
         """The inputs that a node cannot finish before, with their publishers."""
-        topics = list(member.node.topics_in())
+        topics = [] if member.service else list(member.node.topics_in())
         if isinstance(member.node, Node) and self.live:
             del topics[1:]
         found = {topic: self.publishers[topic] for topic in topics if topic in self.publishers}
@@ -115,10 +120,9 @@ class Pipeline:
             rebuild=lambda: self._rebuilt(member),
         )
 
-    def _tables(self) -> dict[str, NodePlan]:
-        """The plan's nodes, and those that its options imply."""
-        tables = dict(self.plan.nodes)
-        suffix = f"@{next(iter(tables)).replace('/', '-')}" if self.alone else ""
+    def _with_implied(self, tables: dict[str, NodePlan]) -> dict[str, NodePlan]:
+        """Add the nodes that the plan's options imply."""
+        tables, suffix = dict(tables), self.owner and f"@{self.owner}"
         implied: dict[str, dict[str, Any]] = {"monitor": {}}
         if self.plan.out:
             implied["writer"] = {"out": self.plan.out.absolute()}
@@ -128,34 +132,37 @@ class Pipeline:
             tables[kind + suffix] = NodePlan(kind=kind, **settings)
         return tables
 
-    def _add(self, name: str, table: NodePlan) -> None:
-        check_name(name, "node")
-        kind = node_class(_kind(name, table), self._folder)
+    def _add(self, tables: dict[str, NodePlan]) -> None:
+        # Sources go first: a missing file is reported before anything compiles.
+        for name in sorted(tables, key=lambda name: tables[name].kind_of(name) != "capture"):
+            member = Member(check_name(name, "node"), tables[name], self._made(name, tables[name]))
+            self.members[name], self.vitals[name], node = member, Vitals.shared(), member.node
+            node.context = Context(
+                name, self.plan.name, False, self.topics, self.settings, self.vitals
+            )
+            self.settings["nodes"][name] = member.plan.model_dump(
+                include=set(NodePlan.model_fields), exclude_unset=True
+            ) | node.settings.model_dump(mode="json")
+            if isinstance(node, Producer) and not node.service:
+                self.sources[name] = node
+            if isinstance(node, Node):
+                self.topics |= node.topics_in()
+            self.topics |= node.topics_out()
+            for topic in node.topics_out():
+                if (first := self.publishers.setdefault(topic, member)) is not member:
+                    raise InputError(f"{first.name} and {name} both publish {topic!r}")
+
+    def _made(self, name: str, table: NodePlan) -> Component[Any]:
+        kind = node_class(table.kind_of(name), self._folder)
         settings = validated(settings_class(kind), table.model_extra or {}, self._folder, name)
-        if _kind(name, table) == "sfm" and not {"camera", "intrinsics"} & settings.model_fields_set:
+        if (
+            table.kind_of(name) == "sfm"
+            and not {"camera", "intrinsics"} & settings.model_fields_set
+        ):
             for source in self.sources.values():  # a data set's own calibration serves
                 if source.calibration and source.context.camera == Context(name).camera:
                     settings = settings.model_copy(update={"intrinsics": source.calibration})
-        node = kind(settings, self.plan.seed)
-        node.context = Context(name)
-        self.members[name] = Member(name, table, node)
-        if isinstance(node, Producer) and not node.service:
-            self.sources[name] = node
-
-    def _publishers(self, topics: Topics) -> dict[str, Member]:
-        publishers: dict[str, Member] = {}
-        for member in self.members.values():
-            for topic, kind in member.node.topics_out().items():
-                if topic in publishers:
-                    raise InputError(
-                        f"{publishers[topic].name} and {member.name} both publish {topic!r}"
-                    )
-                publishers[check_name(topic, "topic")] = member
-                topics[topic] = kind
-        for member in self.members.values():
-            if isinstance(member.node, Node):
-                topics.update(member.node.topics_in())
-        return publishers
+        return kind(settings, self.plan.seed)
 
     def _check(self) -> None:
         for member in self.members.values():
@@ -180,7 +187,3 @@ class Pipeline:
         if size := self.size(member):
             node.check(size)
         return node
-
-
-def _kind(name: str, table: NodePlan) -> str:
-    return table.kind or name.rpartition("/")[2]

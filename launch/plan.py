@@ -22,6 +22,15 @@ class NodePlan(BaseModel):
     host: str | None = None
     patience: float = Field(60.0, gt=0)  # seconds that starting, finishing or a step may take
 
+    def kind_of(self, name: str) -> str:
+        return self.kind or name.rpartition("/")[2]
+
+
+class HostPlan(Settings):
+    address: str  # name:port, where the other hosts reach it
+    wants: tuple[str, ...] = ()  # topics of other hosts that users' programs read here
+    quality: int = Field(90, ge=1, le=100)  # of the JPEG frames that it sends
+
 
 class Plan(Settings):
     name: str = "default"
@@ -30,6 +39,8 @@ class Plan(Settings):
     wait_for: tuple[str, ...] = ()
     out: Path | None = None
     overwrite: bool = False
+    keys: Path | None = None
+    hosts: dict[str, HostPlan] = Field(default_factory=dict)
     nodes: dict[str, NodePlan] = Field(min_length=1)
 
 

@@ -5,11 +5,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from kinopsis.launch.display import progress, show_summary
 from kinopsis.launch.pipeline import Pipeline
-from kinopsis.launch.plan import Plan
 from kinopsis.launch.supervisor import Outcome, Supervisor
 from kinopsis.nodes.vitals import Vitals, latency_ms
 from kinopsis.stream.results.folder import SUMMARY, check_folder, clear_folder
@@ -17,18 +14,14 @@ from kinopsis.stream.results.folder import SUMMARY, check_folder, clear_folder
 SUMMARY_VERSION = 1
 
 
-def run_plan(
-    plan: Plan, folder: Path = Path(), alone: bool = False, quiet: bool = False
-) -> Outcome:
+def run_pipeline(pipeline: Pipeline, quiet: bool = False) -> Outcome:
     """Bad input raises `InputError` before any output is touched."""
-    cv2.setNumThreads(1)  # nodes are the parallelism, and a thread pool would not survive a fork
-    pipeline = Pipeline(plan, folder, alone)
     supervisor = Supervisor(pipeline)
     writers = [member.node for member in pipeline.members.values() if member.kind == "writer"]
     outs: list[Path] = [writer.settings.out for writer in writers]
     with supervisor.claimed():
         for out in outs:
-            check_folder(out, pipeline.cameras, plan.overwrite)
+            check_folder(out, pipeline.cameras, pipeline.plan.overwrite)
         guests = supervisor.guests()
         for out in outs:
             clear_folder(out, pipeline.cameras)

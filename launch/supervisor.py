@@ -52,8 +52,8 @@ class Supervisor:
     def claimed(self) -> Iterator[None]:
         """Hold the pipeline's name, or refuse a second pipeline of that name."""
         name = self._folder.name
-        owner = next(iter(self._pipeline.members)) if self._pipeline.alone else ""
-        what = f"the node {owner!r} of {name!r}" if owner else f"a pipeline called {name!r}"
+        owner = self._pipeline.owner
+        what = f"{owner!r} of the pipeline {name!r}" if owner else f"a pipeline called {name!r}"
         refusal = f"{what} is already running: stop it, or choose another --name"
         claim = self._folder.claim(f"pipeline={owner}", refusal)
         try:

@@ -149,14 +149,20 @@ class Port(Protocol):
         step: Step | None = None,
     ) -> None: ...
 
-    def idle(self, seconds: float = 0.0) -> None:
-        """Wait for that long or until a command. Call this or `send` at least twice a second."""
+    def end(self, topic: str) -> None:
+        """Finish subscribers' loops over one topic. Sending on it begins it anew."""
+
+    def idle(self, seconds: float = 0.0, sockets: Iterable[Any] = ()) -> list[Any]:
+        """Wait, at most that long, for a command or a socket; and list the readable sockets.
+
+        Call this or `send` at least twice a second.
+        """
 
 
 class Producer(Component[SettingsType]):
     """Has a loop of its own: a source, or a service that lasts as long as the other nodes do."""
 
-    service: ClassVar[bool] = False
+    service = False
     live = False  # whether its frames come at their own pace
     size: tuple[int, int] | None = None  # of its frames
     count: int | None = None

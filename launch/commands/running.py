@@ -102,6 +102,7 @@ def run(
 @app.command()
 def launch(
     file: Annotated[Path, Argument(help="A TOML launch file.")],
+    host: Annotated[str | None, Option(help="Run this host's share of the nodes.")] = None,
     out: Out = None,
     overwrite: Overwrite = False,
     realtime: Realtime = False,
@@ -115,7 +116,11 @@ def launch(
 
     options = _given(name=name, seed=seed, realtime=realtime, wait_for=wait_for)
     options |= _given(out=out and out.absolute(), overwrite=overwrite)
-    _launch(read_table(file) | options, assignments, file=file)
+    table = read_table(file)
+    if isinstance(hosts := table.get("hosts"), dict) and host != next(iter(hosts), host):
+        # What the file asks to be stored or shown is the first host's job.
+        table = {key: table[key] for key in table if key not in ("out", "record", "video", "view")}
+    _launch(table | options, assignments, file=file, host=host)
 
 
 @app.command()
@@ -162,11 +167,13 @@ def _launch(
     file: Path | None = None,
     alone: bool = False,
     show: bool = False,
+    host: str | None = None,
 ) -> None:
     import tomli_w
 
+    from kinopsis.launch.pipeline import Pipeline
     from kinopsis.launch.plan import Plan, assign, validated
-    from kinopsis.launch.session import run_plan
+    from kinopsis.launch.session import run_pipeline
 
     for assignment in assignments or ():
         assign(table, assignment)
@@ -175,7 +182,7 @@ def _launch(
         return
     folder = file.parent if file else Path()
     try:
-        outcome = run_plan(validated(Plan, table, folder), folder, alone)
+        outcome = run_pipeline(Pipeline(validated(Plan, table, folder), folder, alone, host))
     except InputError as error:
         raise InputError(f"{file}: {error}") if file else error from None
     if outcome.problem:

@@ -1,6 +1,7 @@
 """The loops of sinks and producers."""
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -61,13 +62,19 @@ class ProducerRunner(Runner[Producer[Any]]):
     ) -> None:
         began = time.monotonic()
         topic = topic or self.topic_of(message)
+        if topic not in self.publishers:
+            self.open_topic(topic)
         self.publish(message, topic, captured, step)
         if topic == self.first_topic:
             self.count_step(message.index, began if captured is None else captured, began)
         self.idle()
 
-    def idle(self, seconds: float = 0.0) -> None:
+    def end(self, topic: str) -> None:
+        if publisher := self.publishers.pop(topic, None):
+            publisher.close()
+
+    def idle(self, seconds: float = 0.0, sockets: Iterable[Any] = ()) -> list[Any]:
         self.commands.clear()
         if 0 < seconds < 0.002:
             time.sleep(seconds)  # finer than a poll
-        self.poll((), min(seconds, POLL_SECONDS) if seconds >= 0.002 else 0.0)
+        return self.wait(sockets, min(seconds, POLL_SECONDS) if seconds >= 0.002 else 0.0)

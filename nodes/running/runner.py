@@ -105,21 +105,28 @@ class Runner(Generic[Shape]):
 
     def poll(self, sources: Iterable[Input], seconds: float = POLL_SECONDS) -> list[Input]:
         """Wait for input, obeying commands meanwhile. Returns the sources that have some."""
-        self.beat()
-        if self.vitals.order == Order.STOP:
-            raise Stopped
         draining = self.vitals.order == Order.DRAIN
         waited = {source.pollable: source for source in sources}
-        watched = [(pollable, 1) for pollable in (self._server.pollable, *waited)]
-        ready: list[Any] = [each for each, _ in zmq.zmq_poll(watched, int(1000 * seconds))]
+        ready = self.wait(waited, seconds)
         if not ready and seconds:
             if draining:
                 raise Stopped
             for source in waited.values():
                 source.mend()
+        return [waited[socket] for socket in ready if socket in waited]
+
+    def wait(self, sockets: Iterable[Any], seconds: float) -> list[Any]:
+        self._check_in()
+        watched = [(socket, 1) for socket in (self._server.pollable, *sockets)]
+        ready: list[Any] = [socket for socket, _ in zmq.zmq_poll(watched, int(1000 * seconds))]
         if self._server.pollable in ready:
             self._server.serve(self._obey)
-        return [waited[pollable] for pollable in ready if pollable in waited]
+        return ready
+
+    def open_topic(self, topic: str) -> None:
+        readers = self.wiring.readers.get(topic, ())
+        self.publishers[topic] = Publisher(topic, self.context.pipeline, readers, self._check_in)
+        self._opened.callback(self.publishers[topic].close, end=False)
 
     def topic_of(self, message: Message) -> str:
         if type(message) not in self._topics:
@@ -169,10 +176,7 @@ class Runner(Generic[Shape]):
         self._server = CommandServer(self.context.name, self.context.pipeline)
         self._opened.callback(self._server.close)
         for topic in self.node.topics_out():
-            readers = self.wiring.readers.get(topic, ())
-            publisher = Publisher(topic, self.context.pipeline, readers, self._held_up)
-            self._opened.callback(publisher.close, end=False)
-            self.publishers[topic] = publisher
+            self.open_topic(topic)
         self.connect()
         self.node.start()
         if saved := self.vitals.last_saved():
@@ -182,7 +186,7 @@ class Runner(Generic[Shape]):
             self.resumed = last.index
         self.vitals.phase = Phase.RUNNING
 
-    def _held_up(self) -> None:
+    def _check_in(self) -> None:
         self.beat()
         if self.vitals.order == Order.STOP:
             raise Stopped

@@ -35,7 +35,7 @@ def send_command(
         if not socket.poll(int(timeout * 1000)):
             raise InputError(f"{node} did not answer within {timeout:g} s")
         answer = msgpack.unpackb(socket.recv(), strict_map_key=False)
-    if "error" in answer:
+    if answer["error"] is not None:
         raise InputError(answer["error"])
     return answer["reply"]
 
@@ -52,14 +52,27 @@ class CommandServer:
 
     def serve(self, obey: Callable[[wire.Command], Any]) -> None:
         """Answer one waiting command."""
-        *route, request = self.pollable.recv_multipart()
+        command, answer = self.receive()
         try:
-            answer = {"reply": obey(wire.decode(request, wire.Command))}
+            if command:
+                answer(obey(command), None)
         except InputError as error:
-            answer = {"error": str(error)}
+            answer(None, str(error))
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            answer = {"error": f"the command's arguments are wrong: {error!r}"}
-        self.pollable.send_multipart([*route, wire.encode(answer)])
+            answer(None, f"the command's arguments are wrong: {error!r}")
+
+    def receive(self) -> tuple[wire.Command | None, Callable[[Any, str | None], None]]:
+        """A waiting command, unless it is malformed, and a function that takes reply and error."""
+        *route, request = self.pollable.recv_multipart()
+
+        def answer(reply: Any, error: str | None) -> None:
+            self.pollable.send_multipart([*route, wire.encode({"reply": reply, "error": error})])
+
+        try:
+            return wire.decode(request, wire.Command), answer
+        except InputError as error:
+            answer(None, str(error))
+            return None, answer
 
     def close(self) -> None:
         self.pollable.close()

@@ -6,6 +6,7 @@ import secrets
 import time as clock
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Self
 
@@ -29,6 +30,21 @@ _WINDOW = 64  # how far a lossless reader may fall behind
 _FRAME_WINDOW = 16
 
 _log = logging.getLogger("kinopsis")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoded(Message):
+    """Somebody else's message, passed on unread."""
+
+    body: msgspec.Raw
+    body_version: int
+
+    @classmethod
+    def of(cls, envelope: wire.Envelope) -> "Encoded":
+        head = wire.decode(envelope.body, Message)
+        return cls(
+            index=head.index, time=head.time, body=envelope.body, body_version=envelope.version
+        )
 
 
 class Publisher:
@@ -87,7 +103,7 @@ class Publisher:
         self, message: Message, captured: float | None = None, step: wire.Step | None = None
     ) -> msgspec.Raw:
         """Send a message with its provenance, and return its encoded body."""
-        if self._kind is not None and not isinstance(message, self._kind):
+        if self._kind is not None and not isinstance(message, (self._kind, Encoded)):
             raise InputError(f"{self.topic!r} takes {self._kind.__name__} messages")
         if not math.isfinite(message.time):
             raise InputError(f"a message's time must be finite, not {message.time}")
@@ -95,13 +111,18 @@ class Publisher:
         if captured is None:
             captured = clock.monotonic()
         sequence = self._last.sequence + 1
-        content = self._store(message, sequence) if isinstance(message, Frame) else message
+        content: object = message
+        version = message.version
+        if isinstance(message, Frame):
+            content = self._store(message, sequence)
+        elif isinstance(message, Encoded):
+            content, version = message.body, message.body_version
         body = msgspec.Raw(wire.encode(content))
         if len(body) > wire.MAX_BYTES - 65536:
             raise InputError(f"a message on {self.topic!r} is past {wire.MAX_BYTES >> 20} MB")
         self._last = wire.Envelope(
             self.topic,
-            message.version,
+            version,
             self._sender,
             sequence,
             message.index,

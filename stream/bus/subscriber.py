@@ -31,7 +31,8 @@ class Subscriber:
         self.dropped = 0  # messages skipped or lost
         self.refused = 0  # malformed ones
         self.ended = False
-        self._kind = message_type(topic)
+        self.ending: wire.Envelope | None = None  # that said so
+        self.kind = message_type(topic)
         self._folder = BusFolder(name)
         self._addresses = {self._folder.address(topic)}
         self._reader = reader
@@ -57,6 +58,7 @@ class Subscriber:
             self._socket.subscribe(wire.ENVELOPE if mode == "latest" else b"")
         self._socket.connect(*self._addresses)
         self.pollable: zmq.Socket[bytes] | int = self._socket
+        self._find_statuses()
 
     def receive(self, timeout: float = 0.0) -> wire.Envelope | None:
         """The next envelope, or None. Frames must be opened before the next call."""
@@ -80,15 +82,17 @@ class Subscriber:
         fresh = envelope.sequence - (envelope.sequence - 1 if known is None else known)
         self.dropped += max(fresh - 1, 0)
         if not envelope.end:
+            self.ended = False
             if self.topic != "status":
                 self._sequences.clear()  # any other sender has died
             self._sequences[envelope.sender] = envelope.sequence
             return envelope
         self.ended = self.topic != "status" or not self._sequences
+        self.ending = msgspec.structs.replace(envelope, last=wire.NOTHING)
         if self._reader:
             self._send_receipt(envelope.sender)
         if fresh > 0 and envelope.last != wire.NOTHING:
-            return msgspec.structs.replace(envelope, body=envelope.last)
+            return msgspec.structs.replace(self.ending, body=envelope.last, end=False)
         return None
 
     def open(self, envelope: wire.Envelope) -> Message | None:
@@ -96,13 +100,13 @@ class Subscriber:
         if envelope.body == wire.NOTHING:
             return None
         try:
-            if self._kind is None:
+            if self.kind is None:
                 return cast(Message, SimpleNamespace(**wire.decode(envelope.body, dict[str, Any])))
-            if envelope.version != self._kind.version:
-                raise InputError(f"it has version {envelope.version}, not {self._kind.version}")
-            if self._kind is Frame:
+            if envelope.version != self.kind.version:
+                raise InputError(f"it has version {envelope.version}, not {self.kind.version}")
+            if self.kind is Frame:
                 return self._open_frame(envelope)
-            return wire.decode(envelope.body, self._kind)
+            return wire.decode(envelope.body, self.kind)
         except InputError as error:
             self._refuse(error)
             return None
@@ -117,11 +121,7 @@ class Subscriber:
             if not self._socket.poll(0):
                 self._socket.disconnect(address)
                 self._socket.connect(address)
-        if self.topic == "status":  # lone nodes and other hosts each have their own
-            for path in self._folder.path.glob("status@*.sock"):
-                if (address := f"ipc://{path}") not in self._addresses:
-                    self._addresses.add(address)
-                    self._socket.connect(address)
+        self._find_statuses()
 
     def close(self) -> None:
         if not self._socket.closed:
@@ -129,6 +129,13 @@ class Subscriber:
             self._monitor.close(linger=0)
             self._socket.close()
         self._ring = None
+
+    def _find_statuses(self) -> None:
+        if self.topic == "status":  # lone nodes and other hosts each have their own
+            for path in self._folder.path.glob("status@*.sock"):
+                if (address := f"ipc://{path}") not in self._addresses:
+                    self._addresses.add(address)
+                    self._socket.connect(address)
 
     def _open_frame(self, envelope: wire.Envelope) -> Frame | None:
         notice = wire.decode(envelope.body, wire.Notice)
