@@ -49,25 +49,10 @@ class Model(ABC, Generic[Observation]):
         return self.move(states, elapsed, rng), 0.0
 
 
-class ParticleFilter(Generic[Observation]):
-    """Filters a model's states, starting from equally weighted draws of its prior.
+class WeightedParticles:
+    """Samples of a distribution, with their weights kept as logs."""
 
-    A step first resamples if the effective size is under `resample_below` of the particles:
-    0 never does, which is plain sequential importance sampling, and 1 always does.
-    """
-
-    def __init__(
-        self,
-        model: Model[Observation],
-        states: Doubles,
-        seed: int | np.random.Generator = 0,
-        resample_below: float = 0.5,
-        resampler: Resampler = systematic,
-    ) -> None:
-        self.model = model
-        self.rng = np.random.default_rng(seed)
-        self.resample_below = resample_below
-        self.resampler = resampler
+    def __init__(self, states: Doubles) -> None:
         self.log_evidence = 0.0  # log p(y_1..t)
         self.reset(states)
 
@@ -79,17 +64,6 @@ class ParticleFilter(Generic[Observation]):
         count = len(self.states)
         self.log_weights = np.full(count, -math.log(count))  # their exponentials sum to 1
         self.weights = np.full(count, 1 / count)
-
-    def step(self, observation: Observation, elapsed: float = 1.0) -> float:
-        """Take in one observation, and return its log evidence given the earlier ones."""
-        self._resample_if_due()
-        self.states, log_ratio = self.model.propose(self.states, observation, elapsed, self.rng)
-        return self.weigh(log_ratio + self.model.log_likelihood(self.states, observation))
-
-    def predict(self, elapsed: float = 1.0) -> None:
-        """Step with no observation."""
-        self._resample_if_due()
-        self.states = self.model.move(self.states, elapsed, self.rng)
 
     def weigh(self, log_factors: Doubles) -> float:
         """Multiply the weights by a factor each, and return the log of the factors' mean.
@@ -111,9 +85,6 @@ class ParticleFilter(Generic[Observation]):
         self.log_evidence += log_mean
         return log_mean
 
-    def resample(self) -> None:
-        self.reset(self.states[self.resampler(self.weights, self.rng)])
-
     @property
     def effective_size(self) -> float:
         """How many equally weighted particles would be as informative."""
@@ -127,6 +98,42 @@ class ParticleFilter(Generic[Observation]):
     def covariance(self) -> Doubles:
         deviations = self.states - self.mean
         return np.asarray((deviations.T * self.weights) @ deviations)
+
+
+class ParticleFilter(WeightedParticles, Generic[Observation]):
+    """Filters a model's states, starting from equally weighted draws of its prior.
+
+    A step first resamples if the effective size is under `resample_below` of the particles:
+    0 never does, which is plain sequential importance sampling, and 1 always does.
+    """
+
+    def __init__(
+        self,
+        model: Model[Observation],
+        states: Doubles,
+        seed: int | np.random.Generator = 0,
+        resample_below: float = 0.5,
+        resampler: Resampler = systematic,
+    ) -> None:
+        super().__init__(states)
+        self.model = model
+        self.rng = np.random.default_rng(seed)
+        self.resample_below = resample_below
+        self.resampler = resampler
+
+    def step(self, observation: Observation, elapsed: float = 1.0) -> float:
+        """Take in one observation, and return its log evidence given the earlier ones."""
+        self._resample_if_due()
+        self.states, log_ratio = self.model.propose(self.states, observation, elapsed, self.rng)
+        return self.weigh(log_ratio + self.model.log_likelihood(self.states, observation))
+
+    def predict(self, elapsed: float = 1.0) -> None:
+        """Step with no observation."""
+        self._resample_if_due()
+        self.states = self.model.move(self.states, elapsed, self.rng)
+
+    def resample(self) -> None:
+        self.reset(self.states[self.resampler(self.weights, self.rng)])
 
     def _resample_if_due(self) -> None:
         if self.effective_size < self.resample_below * len(self.states):

@@ -22,6 +22,15 @@ class Track:
     pose: Doubles | None = None  # (4, 4): camera_from_object
 
 
+@dataclass(frozen=True, kw_only=True)
+class Portrait:
+    """A thumbnail of a target, by which it is found again after a restart."""
+
+    id: int
+    added: bool  # by the user, so that only the user ends it
+    pixels: Image
+
+
 class TargetTracker(Protocol):
     """Follows one target. It is made from a first image and a box."""
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kinopsis.core.arrays import Box
-from kinopsis.core.tracking.track import Track
+from kinopsis.core.tracking.track import Portrait, Track
 from kinopsis.stream.messages.base import Message
 
 
@@ -14,7 +14,9 @@ class Tracks(Message):
     topic = "tracks"
 
     tracks: tuple[Track, ...]
-    next_id: int = 1  # lets a restarted tracker go on counting
+    # What a restarted tracker needs to carry on.
+    portraits: tuple[Portrait, ...] = ()
+    next_id: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)

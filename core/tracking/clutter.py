@@ -1,0 +1,53 @@
+"""Places that score well but are known not to be the target."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from kinopsis.core.arrays import Doubles, Floats
+from kinopsis.core.tracking.window import MAP, Window
+
+WEIGHT = 0.25
+RATE = 0.3
+FREE = 0.5
+CLAIM = 0.7
+_PLACES = np.arange(MAP, dtype=np.float32)
+
+
+def _squared_distance(place: Doubles, unit: Doubles) -> Floats:
+    across, down = ((_PLACES - place[:, None]) / unit[:, None]).astype(np.float32) ** 2
+    return np.asarray(across + down[:, None])
+
+
+class Clutter:
+    """Remembers what scored well away from the target, so that it does not win while the target
+    is hidden."""
+
+    def __init__(self, shape: Doubles) -> None:
+        self._shape = shape / 2
+        self._scores = np.zeros((MAP, MAP), np.float32)
+        self._map_from_image = np.eye(2, 3)
+
+    def penalty(self, window: Window, pan: Doubles) -> Floats:
+        """Carry the memory over to this window."""
+        old_from_new = self._map_from_image[:, :2] @ window.image_from_map
+        old_from_new[:, 2] += self._map_from_image @ (-pan[0], -pan[1], 1.0)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        self._scores = np.asarray(cv2.warpAffine(self._scores, old_from_new, (MAP, MAP), None, flags))
+        self._map_from_image = window.map_from_image
+        return WEIGHT * self._scores
+
+    def learn(self, window: Window, scores: Floats, centre: Doubles, trust: float) -> None:
+        near = cv2.dilate(np.maximum(scores, 0), np.ones((3, 3), np.uint8))
+        cv2.accumulateWeighted(near, self._scores, RATE * max(trust, 0.1))
+        if trust > 0.3:
+            away = _squared_distance(window.on_map(centre), FREE * self._shape) - 0.5
+            self._scores *= np.maximum(np.minimum(away, 1), 0)
+
+    def claimed(self, window: Window, own: Doubles, rivals: Sequence[Doubles]) -> Floats:
+        """A penalty on the places that are nearer to where another target is expected."""
+        mine = _squared_distance(window.on_map(own), self._shape)
+        theirs = np.min([_squared_distance(window.on_map(r), self._shape) for r in rivals], axis=0)
+        nearer = (10 * (np.sqrt(mine) - np.sqrt(theirs))).clip(0, 1)
+        return np.asarray(CLAIM * nearer * np.exp(-2 * np.minimum(theirs, 10)))

@@ -1,0 +1,51 @@
+"""Which colours belong to the target rather than to its surroundings. Shape plays no part."""
+
+import cv2
+import numpy as np
+
+from kinopsis.core.arrays import Doubles, Floats, Image
+from kinopsis.core.tracking.histograms import BINS, count_colours, look_up
+from kinopsis.core.tracking.window import Window
+
+RING = 0.5  # the width of the surroundings, in target sizes
+SURROUND = 0.95
+OUTER = 1.5
+PRIOR = 3e-4
+UNSEEN = 0.3
+SMOOTH = 0.15
+_BRIGHTER = 0x111  # from a bin to the next brighter one
+
+
+class ColourModel:
+    def __init__(self, shape: Doubles) -> None:
+        """`shape` is the target's width and height on a window's map."""
+        self._width, self._height = shape.tolist()
+        self._histograms = np.zeros((2, BINS), np.float32)  # of the target and its surroundings
+
+    def learn(self, window: Window, centre: Doubles, rate: float) -> None:
+        counts = np.zeros((2, BINS), np.float32)
+        box = centre[0], centre[1], self._width / 2, self._height / 2
+        ring = RING * (self._width * self._height) ** 0.5
+        count_colours(window.coarse, window.inside, box, ring, counts)
+        counts *= rate / (counts.sum(axis=1, keepdims=True) + 1e-6)
+        self._histograms *= 1 - rate
+        self._histograms += counts
+
+    def ownership(self) -> Floats:
+        """For each bin, the chance that a pixel of that colour is the target's."""
+        own, other = spread = self._histograms + 1e-12  # never denormal, which is slow
+        spread[:, _BRIGHTER:] += SMOOTH * self._histograms[:, :-_BRIGHTER]
+        spread[:, :-_BRIGHTER] += SMOOTH * self._histograms[:, _BRIGHTER:]
+        return np.asarray((own + PRIOR * UNSEEN) / (own + other + PRIOR))
+
+
+def contrast(pixels: Image, ownership: Floats, shape: Doubles, inside: Floats | float) -> Floats:
+    """How much more of the target's colours a box holds at each pixel than a larger box does."""
+    own = np.empty(pixels.shape[:2], np.float32)
+    look_up(pixels, ownership, own)
+    own *= inside
+    inner, outer = (
+        cv2.blur(own, [2 * round(scale * side / 2) for side in shape.tolist()], borderType=0)
+        for scale in (1, OUTER)
+    )
+    return np.asarray(cv2.scaleAdd(outer, -SURROUND, inner))

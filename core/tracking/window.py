@@ -1,0 +1,117 @@
+"""The square of pixels around a target, turned and stretched so that the target keeps one shape.
+
+Its cost depends on neither the frame's size nor the target's. A map over a window, such as that of
+the scores, has a point for every second pixel, and the window's centre at index `CELLS`.
+"""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from kinopsis.core.arrays import Doubles, Floats, Image
+from kinopsis.core.tracking import hog, pixels
+from kinopsis.core.tracking.boxes import Placement
+from kinopsis.core.tracking.fourier import Fourier
+
+CELLS = 36
+SIDE = CELLS * hog.CELL
+MAP = SIDE // 2
+CHANNELS = hog.CHANNELS + 3
+FOURIER = Fourier(CELLS)
+
+REACH = 4.1  # the window's side, in target sizes
+SQUARING = 0.75
+TAPER = 0.75
+EG, EB, EH = 2.2, 0.2, 0.9
+NG, NB, NH = 0.002, 25.0, 4.0
+SHADE = 100.0
+
+
+def shape_in_window(target: Placement) -> Doubles:
+    """The target's width and height in window pixels. Thin ones are made squarer, to fit."""
+    stretch = min(max((target.width / target.height) ** SQUARING, 1 / 3), 3) ** 0.5
+    return np.array([stretch, 1 / stretch]) * (SIDE / REACH)
+
+
+class Window:
+    def __init__(self, image: Image, target: Placement, shape: Doubles) -> None:
+        self.target = target
+        self.pixels = cut(image, target, shape, SIDE)
+        self.coarse = halved(self.pixels)
+        (a, b), (c, d) = (2 * target.axes(shape)).tolist()
+        x, y = target.x - (a + b) * CELLS, target.y - (c + d) * CELLS
+        self.map_cell_area = a * d - b * c
+        self.image_from_map = np.array([[a, b, x], [c, d, y]])
+        self.map_from_image = np.asarray(cv2.invertAffineTransform(self.image_from_map), float)
+        self.inside = np.empty((MAP, MAP), np.float32)  # whether each point is in the frame
+        pixels.mark_inside(self.image_from_map, image.shape[1], image.shape[0], self.inside)
+
+    def on_map(self, point: Doubles) -> Doubles:
+        """The column and row of a point in the image."""
+        return np.asarray(self.map_from_image @ (point[0], point[1], 1.0))
+
+    def peak(self, scores: Floats) -> tuple[float, Placement]:
+        """The highest score of a map, and the target if it were there."""
+        _, best, _, (column, row) = cv2.minMaxLoc(scores)
+        return best, self.target.at(self.image_from_map @ (column, row, 1.0))
+
+    def at(self, scores: Floats, point: Doubles) -> float:
+        """The highest score next to a point in the image."""
+        column, row = (min(max(int(v), 0), MAP - 2) for v in self.on_map(point).tolist())
+        return float(max(scores[row : row + 2, column : column + 2].flat))
+
+    @cached_property
+    def spectrum(self) -> Floats:
+        """Of each cell's gradients, brightness and hue."""
+        planes = np.empty((3, SIDE, SIDE), np.float32)
+        pixels.split_colours(self.pixels.ravel(), planes.reshape(3, -1))
+        features = np.empty((CHANNELS, CELLS, CELLS), np.float32)
+        features[:-3] = hog.hog(planes)
+        flat = features.reshape(CHANNELS, -1)
+        pixels.opponent_colours(halved(self.coarse).ravel(), SHADE, flat[-3:])
+        taper = (_TAPER * self.inside[::2, ::2]).ravel()
+        pixels.standardise(flat[:-3], taper, EG, NG)
+        pixels.standardise(flat[-3:-2], taper, EB, NB)
+        pixels.standardise(flat[-2:], taper, EH, NH)
+        return FOURIER.forward(features)
+
+
+def cut(image: Image, target: Placement, shape: Doubles, side: int) -> Image:
+    """A BGR square, with the target upright in its middle and `shape` pixels large."""
+    if target.width * target.height > ALIAS**2 * shape[0] * shape[1]:  # against aliasing
+        square = halved(_warp(image, target, 2 * shape, 2 * side))
+    else:
+        square = _warp(image, target, shape, side)
+    return in_colour(square)
+
+
+def _warp(image: Image, target: Placement, shape: Doubles, side: int) -> Image:
+    (a, b), (c, d) = target.axes(shape).tolist()
+    x, y, half = target.x - 0.5, target.y - 0.5, (side - 1) / 2
+    matrix = np.array([[a, b, x - (a + b) * half], [c, d, y - (c + d) * half]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    square = cv2.warpAffine(image, matrix, (side, side), None, flags, cv2.BORDER_REPLICATE)
+    return np.asarray(square)
+
+
+def halved(image: Image) -> Image:
+    return np.asarray(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+
+
+def in_colour(image: Image) -> Image:
+    return image if image.ndim == 3 else np.asarray(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
+
+
+def in_grey(image: Image) -> Image:
+    return image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+
+
+def _taper() -> Floats:
+    edge = 1 - np.abs(2 * np.arange(CELLS) + 1 - CELLS) / CELLS
+    line = np.sin(np.pi / 2 * np.minimum(edge / TAPER, 1)) ** 2
+    return np.outer(line, line).astype(np.float32)
+
+
+_TAPER = _taper()
+ALIAS = 1.7
