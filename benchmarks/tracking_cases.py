@@ -107,5 +107,7 @@ def _pasted(image, patch, place, round_off=False):
         radius = np.hypot(np.linspace(-1, 1, w), np.linspace(-1, 1, h)[:, None])
         opacity = (5 * (1.2 - radius)).clip(0, 1) if round_off else np.ones((h, w))
         part = np.s_[top - y : top - y + under.shape[0], left - x : left - x + under.shape[1]]
-        under[:] = under + opacity[part][..., None] * (1.0 * cv2.resize(patch, (w, h))[part] - under)
+        under[:] = under + opacity[part][..., None] * (
+            1.0 * cv2.resize(patch, (w, h))[part] - under
+        )
     return image

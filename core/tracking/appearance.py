@@ -59,9 +59,15 @@ class Appearance:
         self._pending = 0.0
 
     def learn(
-        self, window: Window, centre: Doubles, score: float, recalled: float, trust: float, frames: float
+        self,
+        window: Window,
+        centre: Doubles,
+        score: float,
+        recalled: float,
+        trust: float,
+        frames: float,
     ) -> float:
-        """Take in a window that stands for `frames` frames, where the two looks gave these scores."""
+        """Take in a window that stands for `frames` frames, given the two looks' scores."""
         self._seen += trust
         self._lessons += 1
         place = window.on_map(centre)
@@ -80,5 +86,7 @@ class Appearance:
         rate, self._pending = min(self._pending, 1.0), 0.0
         lasting.spectrum += rate * (recent.spectrum - lasting.spectrum)
         lasting.ownership += rate * (recent.ownership - lasting.ownership)
-        lasting.usual += rate * ((recalled * lasting.usual if sure else recent.usual) - lasting.usual)
+        lasting.usual += rate * (
+            (recalled * lasting.usual if sure else recent.usual) - lasting.usual
+        )
         return rate

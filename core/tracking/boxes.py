@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from kinopsis.core.arrays import Box, Doubles
 from kinopsis.core.errors import InputError
 
+MAX_DETECTIONS = 1000
+
 
 class Placement(NamedTuple):
     """A turned rectangle in the image."""
@@ -75,6 +77,19 @@ def clipped_box(box: Any, size: tuple[int, int]) -> Box:
         clipped = ",".join(f"{value:g}" for value in inside)
         logging.getLogger("kinopsis").warning(f"Clipped {given} to {frame}: {clipped}.")
     return inside
+
+
+def checked_detections(boxes: Any) -> tuple[Box, ...]:
+    """Take a detector's boxes as any sequence or array, or refuse them."""
+    try:
+        checked = tuple((float(x), float(y), float(w), float(h)) for x, y, w, h in boxes)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError("detections must be boxes of four numbers x,y,w,h") from None
+    if len(checked) > MAX_DETECTIONS:
+        raise InputError(f"{len(checked)} detections are past the limit of {MAX_DETECTIONS}")
+    if not np.isfinite(checked).all():
+        raise InputError("detections must be finite")
+    return checked
 
 
 def visible_part(box: Box, size: tuple[int, int]) -> Box:

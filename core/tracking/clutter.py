@@ -34,7 +34,9 @@ class Clutter:
         old_from_new = self._map_from_image[:, :2] @ window.image_from_map
         old_from_new[:, 2] += self._map_from_image @ (-pan[0], -pan[1], 1.0)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        self._scores = np.asarray(cv2.warpAffine(self._scores, old_from_new, (MAP, MAP), None, flags))
+        self._scores = np.asarray(
+            cv2.warpAffine(self._scores, old_from_new, (MAP, MAP), None, flags)
+        )
         self._map_from_image = window.map_from_image
         return WEIGHT * self._scores
 

@@ -26,17 +26,26 @@ def deformed(target: Placement, kind: int, amount: float) -> Placement:
     if kind == TURN:
         return Placement(x, y, width, height, angle + amount)
     factor = math.exp(amount)
-    return Placement(x, y, width * factor, height * (factor if kind == SCALE else 1 / factor), angle)
+    return Placement(
+        x, y, width * factor, height * (factor if kind == SCALE else 1 / factor), angle
+    )
 
 
 def refine(
-    window: Window, target: Placement, shape: Doubles, weights: Floats, kinds: tuple[int, ...], gain: float
+    window: Window,
+    target: Placement,
+    shape: Doubles,
+    weights: Floats,
+    kinds: tuple[int, ...],
+    gain: float,
 ) -> Placement:
     steps, gains = (SSTEP, ASTEP, RSTEP), (CS, CA, CR)
     trials = [deformed(target, kind, sign * steps[kind]) for kind in kinds for sign in (-1, 1)]
     still, *scores = _scores(window, [target, *trials], shape, weights)
     for kind, less, more in zip(kinds, scores[::2], scores[1::2], strict=True):
-        target = deformed(target, kind, gain * gains[kind] * steps[kind] * vertex(less, still, more))
+        target = deformed(
+            target, kind, gain * gains[kind] * steps[kind] * vertex(less, still, more)
+        )
     return target
 
 
@@ -49,7 +58,9 @@ def relaxed(target: Placement, first: Placement, largest: float) -> Placement:
     return deformed(target, SCALE, math.log(size / target.size))
 
 
-def _scores(window: Window, trials: list[Placement], shape: Doubles, weights: Floats) -> list[float]:
+def _scores(
+    window: Window, trials: list[Placement], shape: Doubles, weights: Floats
+) -> list[float]:
     columns, rows = (min(2 * round(side / hog.CELL * CROP) + 2, CELLS) for side in shape.tolist())
     maps = np.empty((len(trials), 2, 3))
     maps[:, :, :2] = 2 * window.map_from_image[:, :2] @ [trial.axes(shape) for trial in trials]

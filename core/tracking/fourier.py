@@ -18,8 +18,8 @@ class Fourier:
         self.frequencies = np.array(
             [axis.ravel() for axis in np.meshgrid(self._across, self._down)], np.float32
         )  # (2, frequencies): across and down, in radians a cell
-        self._forward_down, self._forward_across = self._waves(np.arange(side))
-        self._inverse = self._synthesis(np.arange(side))
+        self._forward_down, self._forward_across = self._waves(np.arange(side, dtype=float))
+        self._inverse = self._synthesis(np.arange(side, dtype=float))
         self._doubled = self._synthesis(np.arange(-side, side) / 2)
 
     def forward(self, grids: Floats) -> Floats:

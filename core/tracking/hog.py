@@ -105,10 +105,10 @@ def _vote(
         row = (y + CELL // 2) // CELL
         below = np.float32(((y + CELL // 2) % CELL + 0.5) / CELL)
         for orientation in range(_BINS + 1):
-            for x in range(columns + 2):
-                vote = line[orientation, x]
-                votes[orientation, row, x] += vote - below * vote
-                votes[orientation, row + 1, x] += below * vote
+            for column in range(columns + 2):
+                vote = line[orientation, column]
+                votes[orientation, row, column] += vote - below * vote
+                votes[orientation, row + 1, column] += below * vote
 
 
 @kernel

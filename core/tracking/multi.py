@@ -21,17 +21,16 @@ import numpy as np
 from kinopsis.core.arrays import Box, Image, checked_image
 from kinopsis.core.errors import InputError
 from kinopsis.core.tracking.association import associate
-from kinopsis.core.tracking.boxes import Placement, clipped_box, iou, visible_part
+from kinopsis.core.tracking.boxes import MAX_DETECTIONS, Placement, checked_detections, clipped_box, iou, visible_part
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.portrait import portray, recognise
 from kinopsis.core.tracking.track import Portrait, TargetTracker, Track
 from kinopsis.core.tracking.tracker import Company, Tracker
 
 MAX_TARGETS = 100
-MAX_DETECTIONS = 1000
 _MEMORY_BYTES = 128 << 20
 _SMALLEST = 4  # pixels a side, of a box that starts a track
-_CONFIRMATIONS = 4  # frames in a row on which a moving thing must show
+_CONFIRMATIONS = 5  # frames in a row on which a moving thing must show
 _DISAGREEMENTS = 2  # in a row, before a track is moved to its detection
 # Seconds without evidence that end a track.
 _PATIENCE, _PATIENCE_HIDDEN, _PATIENCE_STILL = 0.5, 1.5, 5.0
@@ -127,13 +126,14 @@ class MultiTracker:
         """
         image = checked_image(image)
         self._size = image.shape[1], image.shape[0]
+        detections = None if detections is None else checked_detections(detections)
         self._follow(image, time)
         now = _Moment(time, image, {})
         for id in list(self._waiting):
             self._begin(id, clipped_box(self._waiting.pop(id), self._size), [now], added=True)
         now.boxes.update((id, target.track.box) for id, target in self._targets.items())
         if detections is not None:
-            boxes = self._usable(detections)
+            boxes = [visible_part(box, self._size) for box in detections]
             moments = [*self._past, now]
             when = time if detected_at is None else detected_at
             first = min(range(len(moments)), key=lambda i: abs(moments[i].time - when))
@@ -198,7 +198,7 @@ class MultiTracker:
         """Start a tracker at the first moment, and bring it to the last in a few steps."""
         first, now = moments[0], moments[-1]
         tracker = self._start(first.image, box, self._seed + id - 1)
-        for moment in moments[:0 : -math.ceil(len(moments) / 5)][::-1]:
+        for moment in moments[: 0 : -math.ceil(len(moments) / 5)][::-1]:
             tracker.update(moment.image, moment.time)
         old = self._targets.get(id)
         track = replace(tracker.track, velocity=old.track.velocity) if old else tracker.track
@@ -249,19 +249,6 @@ class MultiTracker:
         if self._movers:
             return min(max(target.supported - target.born, _PATIENCE), _PATIENCE_STILL)
         return _PATIENCE
-
-    def _usable(self, detections: Iterable[Box]) -> list[Box]:
-        """Clip the boxes, and drop those that are empty or not finite."""
-        assert self._size
-        try:
-            boxes = np.array([*detections] or np.empty((0, 4)), np.float64)
-        except (TypeError, ValueError):
-            boxes = np.empty(0)
-        if boxes.shape[1:] != (4,):
-            raise InputError("detections must be boxes of four numbers x,y,w,h")
-        finite = boxes[np.isfinite(boxes).all(axis=1)][:MAX_DETECTIONS]
-        clipped = (visible_part(box, self._size) for box in finite.tolist())
-        return [box for box in clipped if min(box[2:]) >= 1]
 
     def _remember(self, now: _Moment) -> None:
         if self._memory:

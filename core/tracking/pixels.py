@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from kinopsis.core.arrays import Bytes1, Bytes2, Doubles2, Doubles3, Floats1, Floats2, Floats3, Mutable
+from kinopsis.core.arrays import (
+    Bytes1,
+    Bytes2,
+    Doubles2,
+    Doubles3,
+    Floats1,
+    Floats2,
+    Floats3,
+    Mutable,
+)
 from kinopsis.core.compiled import kernel
 
 
@@ -39,9 +48,7 @@ def mark_inside(to_image: Doubles2, width: int, height: int, inside: Mutable[Flo
 
 
 @kernel
-def standardise(
-    channels: Mutable[Floats2], taper: Floats1, energy: float, noise: float
-) -> None:
+def standardise(channels: Mutable[Floats2], taper: Floats1, energy: float, noise: float) -> None:
     """Remove each channel's mean, taper it, and scale them together to a sum of squares.
 
     Channels whose variance is under `noise` stay weak.

@@ -66,7 +66,7 @@ class Posterior:
         mixture = np.empty((7, 2 * PARTICLES), np.float32)
         marginal.predict(self.particles.states, self.particles.weights, step, mixture)
 
-        log_likelihood = np.maximum(np.minimum(SHARPNESS * (scores - FLOOR), 80), 0)
+        log_likelihood = np.asarray(SHARPNESS * (scores - FLOOR), np.float32).clip(0, 80)
         guide = np.exp(GUIDE * log_likelihood) - 0.999
         guide /= guide.sum() * window.map_cell_area
         states = self._draw(mixture, spread, window, guide)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinopsis.core.arrays import Box, Doubles, Image, checked_image
+from kinopsis.core.arrays import Box, Doubles, Floats, Image, checked_image
 from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.resampling import systematic
 from kinopsis.core.tracking.appearance import Appearance
@@ -82,7 +82,14 @@ class Tracker:
         if turn:
             recalled = self._appearance.lasting.scores(window)
             self._recalled = window.at(recalled, centre)
-            self.dbg = score, self._recalled, view, self._appearance.recent.usual, self._appearance.lasting.usual, elapsed
+            self.dbg = (
+                score,
+                self._recalled,
+                view,
+                self._appearance.recent.usual,
+                self._appearance.lasting.usual,
+                elapsed,
+            )
             if trust:
                 self._adapt(window, score, trust, view, crossing)
             self._unlearnt = 0.0
@@ -92,7 +99,9 @@ class Tracker:
                     self._search.last = self._target
             else:
                 look, nearby = self._appearance.lasting, window.peak(recalled)
-                found = self._search.step(image, look, pan, self._recalled, nearby, [centre, *rivals])
+                found = self._search.step(
+                    image, look, pan, self._recalled, nearby, [centre, *rivals]
+                )
                 if found:
                     self._jump(found)
                     score = self._recalled = 0.8
@@ -125,7 +134,9 @@ class Tracker:
                 rivals.append((place.x + elapsed * vx, place.y + elapsed * vy))
         return list(np.array(rivals))
 
-    def _locate(self, window, scores, rivals, elapsed, pan) -> bool:
+    def _locate(
+        self, window: Window, scores: Floats, rivals: list[Doubles], elapsed: float, pan: Doubles
+    ) -> bool:
         """Move the posterior. While another target overlaps this one, motion counts for more."""
         evidence = scores - self._clutter.penalty(window, pan)
         own = self._posterior.centre + elapsed * self._posterior.velocity + pan
@@ -141,7 +152,9 @@ class Tracker:
         self._target = self._target.at(self._posterior.centre)
         return crossing
 
-    def _adapt(self, window, score, trust, view, crossing) -> None:
+    def _adapt(
+        self, window: Window, score: float, trust: float, view: float, crossing: bool
+    ) -> None:
         self._turns += 1
         gain = _ramp(score, SGATE, SGATE + GATEW) * _ramp(view, 0.6, 0.9)
         if gain and not crossing:

@@ -31,7 +31,7 @@ SHADE = 100.0
 def shape_in_window(target: Placement) -> Doubles:
     """The target's width and height in window pixels. Thin ones are made squarer, to fit."""
     stretch = min(max((target.width / target.height) ** SQUARING, 1 / 3), 3) ** 0.5
-    return np.array([stretch, 1 / stretch]) * (SIDE / REACH)
+    return np.array([stretch * SIDE / REACH, SIDE / REACH / stretch])
 
 
 class Window:

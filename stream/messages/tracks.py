@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kinopsis.core.arrays import Box
+from kinopsis.core.tracking.boxes import checked_detections
 from kinopsis.core.tracking.track import Portrait, Track
 from kinopsis.stream.messages.base import Message
 
@@ -26,3 +27,6 @@ class Detections(Message):
     topic = "detections"
 
     boxes: tuple[Box, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "boxes", checked_detections(self.boxes))
