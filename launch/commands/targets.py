@@ -17,10 +17,10 @@ def add(
     node: TrackerName = "tracker",
 ) -> None:
     """Follow one more box in a running pipeline, and print its id."""
-    from kinopsis.launch.pipeline import parse_box
+    from kinopsis.launch.commands.running import numbers
     from kinopsis.stream import send_command
 
-    print(send_command(node, "add", {"box": parse_box(box)}, name))
+    print(send_command(node, "add", {"box": numbers("the box", box, "X,Y,W,H")}, name))
 
 
 @app.command()
