@@ -23,6 +23,7 @@ _PER_KEYFRAME = (
     "descriptors",
 )
 _PER_POINT = ("points", "covariances", "priors")
+_NEAREST = 8  # a new point may well be this many times nearer than the rest
 _KNOWN = 0.25  # the largest relative error of a depth that counts as known
 
 
@@ -87,7 +88,7 @@ class Atlas:
         self.points[rows, :3], self.points[rows, 3:6] = pose[:3, 3], rays @ pose[:3, :3].T
         self.points[rows, 6] = self.priors[rows] = nearness
         self.covariances[rows] = np.diag([1.0, 1.0, 0.0]) * (sigmas**2)[:, None, None]
-        self.covariances[rows, 2, 2] = (2 * nearness) ** 2
+        self.covariances[rows, 2, 2] = (_NEAREST * nearness) ** 2
         self.link(keyframe, corners, rows)
 
     def link(self, keyframe: int | Ints, corners: Ints, points: Ints) -> None:

@@ -27,7 +27,6 @@ from kinopsis.core.sfm.atlas import Atlas
 from kinopsis.core.sfm.optics import Optics
 from kinopsis.core.sfm.reprojection import CAUCHY, OUTLIER, UNSEEN, columns, reproject
 
-_MEDIAN_ERROR = 1.386  # of chi-square with two degrees of freedom
 
 
 class _Problem(NamedTuple):
@@ -60,15 +59,16 @@ def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: in
     )
     held = np.zeros(size)
     held[:-3].reshape(-1, 6)[atlas.held[free], :3] = 1e18
-    poses, points, expected = atlas.poses[window], atlas.points[rows], optics.learnt
+    poses, points = atlas.poses[window], atlas.points[rows]
+    expected, information = optics.expected
 
     def linearise() -> tuple[float, Doubles, Doubles]:
         hessian, gradient = np.diag(held + 1e-6), np.zeros(size)
         cost = _linearise(optics.packed, poses.reshape(-1, 16), points, problem, hessian, gradient)
         surprise = optics.learnt - expected
-        hessian[-3:, -3:] += optics.information
-        gradient[-3:] -= optics.information @ surprise
-        return cost + surprise @ optics.information @ surprise, hessian, gradient
+        hessian[-3:, -3:] += information
+        gradient[-3:] -= information @ surprise
+        return cost + surprise @ information @ surprise, hessian, gradient
 
     damping = 1e-7
     cost, hessian, gradient = linearise()
@@ -96,12 +96,10 @@ def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: in
     atlas.priors[settled] = atlas.points[settled, 6:]
     wrong = problem.errors > OUTLIER
     atlas.forget(window[keyframes[wrong]], corners[wrong])
-    redundancy = 1 - 1.5 * len(rows) / len(keyframes)
-    noise = math.sqrt(np.median(problem.errors) / (_MEDIAN_ERROR * redundancy))
     marginal = hessian[-3:, -3:] - hessian[-3:, :-3] @ np.linalg.solve(
         hessian[:-3, :-3] + 1e-7 * np.diag(hessian.diagonal()[:-3]), hessian[:-3, -3:]
     )
-    optics.learn(marginal - optics.information, noise)
+    optics.learn(marginal)
 
 
 @kernel

@@ -109,7 +109,7 @@ class StructureFromMotion:
             reason = self._try_to_start(view, fit.pose)
         if not positioned and not reason:
             fit, positioned = self._settle(view), True
-        elif self._mapper.due(view, fit.pose):
+        elif self._mapper.due(view, fit.pose, len(glimpse.ids) if positioned else len(view.ids)):
             trusted = positioned or len(glimpse.ids) > 0.7 * np.count_nonzero(view.points >= 0)
             view.points[~fit.inliers] = -1
             self._mapper.extend(view, fit.pose, not positioned, bool(trusted))
@@ -238,7 +238,10 @@ class StructureFromMotion:
         )
         if self._metric != was_metric or mapper.gain != 1:
             self._motion.interrupt()
-        return fit_pose(self._optics, self.atlas, view.points, view.sightings, mapper.pose)
+        fit = fit_pose(self._optics, self.atlas, view.points, view.sightings, mapper.pose)
+        established = (view.points >= 0) & (self.atlas.counts[view.points] >= 3) & ~view.rematched
+        self._optics.learn_noise(fit.errors[established])
+        return fit
 
     def _glimpse(self, view: View, fit: Fit) -> Glimpse:
         sightings = view.sightings[fit.inliers]

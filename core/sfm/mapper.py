@@ -74,10 +74,10 @@ class Mapper:
         view.sightings[place.corners] = self.optics.loosened(view.sightings[place.corners])
         self._recent = []
 
-    def due(self, view: View, pose: Doubles) -> bool:
+    def due(self, view: View, pose: Doubles, inliers: int) -> bool:
         if not self._recent:
             return True
-        kept = np.count_nonzero(view.points >= 0)
+        kept = min(inliers, int(np.count_nonzero(view.points >= 0)))
         if kept < _KEPT * max(
             int(np.count_nonzero(self.atlas.links[self.keyframe] >= 0)), 0.7 * len(view.ids)
         ):

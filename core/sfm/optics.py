@@ -15,9 +15,11 @@ from kinopsis.core.features.corners import DESCRIPTOR_BYTES, MAX_CORNERS, Corner
 from kinopsis.core.geometry.camera import Camera
 
 _GUESSED_FOCAL = 0.7  # of the image's longer side
-_SIGMAS = {True: (1e-6, 1e-6, 0.01), False: (0.3, 0.1, 0.01)}  # calibrated or not
+_SIGMAS = {True: (1e-6, 0.02, 0.015), False: (0.3, 0.1, 0.015)}  # calibrated or not
 _LIMITS = np.array([[-1.2, -0.45, -0.06], [1.5, 0.3, 0.06]])
 _REDETECTION = 0.0015  # as a share of the image's size
+_MEDIAN_ERROR = 0.9  # of chi-square with two degrees of freedom, less what the fit took
+_MEMORY = 0.97  # of evidence from one adjustment to the next, as the map leans to old values
 _OVERLAP = 100  # windows share their sightings, and a track's errors are not independent
 
 
@@ -42,7 +44,8 @@ class Optics:
     def __init__(self, camera: Camera | None) -> None:
         self.calibrated = camera is not None
         self._given = _checked(camera) if camera is not None else _guess(640, 480)
-        self.information = np.diag(np.power(_SIGMAS[self.calibrated], -2.0))
+        self._prior = _OVERLAP * np.diag(np.power(_SIGMAS[self.calibrated], -2.0))
+        self._evidence, self._pull = np.zeros((3, 3)), np.zeros(3)
         self.noise = 1.0  # measured errors over those that the corners claim
         self.set(np.zeros(3))
 
@@ -54,16 +57,26 @@ class Optics:
         self.camera = replace(given, fx=given.fx * gain, fy=given.fy * gain, distortion=distortion)
         self.packed = np.append(self.camera.lens, (self.learnt[2], self.noise))  # for kernels
 
-    def learn(self, information: Doubles, noise: float) -> None:
-        """Take in what one bundle adjustment found."""
-        self.information = self.information + information / _OVERLAP
-        self.noise = float(np.clip(self.noise * noise**0.3, 0.3, 4.0))
-        self.packed[-1] = self.noise
+    @property
+    def expected(self) -> tuple[Doubles, Doubles]:
+        """The prior for one adjustment: its mean and its information."""
+        information = self._prior + self._evidence
+        return np.linalg.solve(information, self._pull).astype(float), information
 
     @property
-    def focal_sigma(self) -> float:
-        """As a share of the focal length."""
-        return float(np.sqrt(np.linalg.inv(self.information)[0, 0]))
+    def sigmas(self) -> Doubles:
+        return np.asarray(np.sqrt(_OVERLAP * np.linalg.inv(self.expected[1]).diagonal()))
+
+    def learn(self, information: Doubles) -> None:
+        """Take in an adjustment, which ended at `learnt` with this information, prior included."""
+        self._pull = _MEMORY * information @ self.learnt
+        self._evidence = _MEMORY * (information - self._prior)
+
+    def learn_noise(self, errors: Doubles) -> None:
+        """From the squared errors of well-established points."""
+        if len(errors) >= 20:
+            ratio = np.median(errors) / _MEDIAN_ERROR
+            self.noise = self.packed[-1] = float(np.clip(self.noise * ratio**0.15, 0.4, 4.0))
 
     def view(self, corners: Corners, last: View | None) -> View:
         """Corners keep the points that they had in the `last` view."""

@@ -36,7 +36,9 @@ class Starter:
         both = self.view.sightings[then], view.sightings[now]
         first, second = map(optics.rays, both)
         turn = np.linalg.norm(rotation_vector(self.pose[:3, :3].T @ pose[:3, :3]))
-        lens_error = turn * (_LENS_ERROR + 0.15 * optics.focal_sigma)
+        focal_sigma, _, readout_sigma = optics.sigmas
+        skew = np.linalg.norm(both[0][:, 5:] - both[1][:, 5:], axis=1) / optics.camera.fx
+        lens_error = np.hypot(turn * (_LENS_ERROR + 0.15 * focal_sigma), skew * readout_sigma)
         sigmas = np.sqrt(sum(optics.angular_sigmas(each) ** 2 for each in both) + lens_error**2)
         if self._posterior is None:
             return find_start(first, second, sigmas)
