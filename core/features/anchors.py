@@ -10,13 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinopsis.core.arrays import Bytes2, Doubles1, Doubles2, Doubles3, Floats3, Ints1, Mutable
+from kinopsis.core.arrays import (
+    Bytes2,
+    Doubles1,
+    Doubles2,
+    Doubles3,
+    Floats2,
+    Floats3,
+    Ints1,
+    Mutable,
+)
 from kinopsis.core.compiled import kernel
-from kinopsis.core.features.pyramid import BORDER, sample
+from kinopsis.core.features.pyramid import BORDER, sample, square_grid
 from kinopsis.core.geometry.linear import invert
 
 SIDE = 12
 _AREA = SIDE * SIDE
+_WIDE = SIDE + 2
 _HALF = (SIDE - 1) / 2
 _STIFFNESS = 6000.0  # (grey-level noise / expected surprise of an entry of A)²
 
@@ -25,35 +35,39 @@ class Anchors(NamedTuple):
     images: Floats3  # (slots, 7, SIDE²): six steepest-descent images, then T with zero mean
     inverses: Doubles3  # (slots, 6, 6): of the Hessian
     energies: Doubles1  # (slots,): |T|²
+    grid: Floats2  # of a patch
+    frame: Floats2  # and of one with a margin for its gradients
 
 
 def empty_anchors(slots: int) -> Anchors:
     return Anchors(
-        np.zeros((slots, 7, _AREA), np.float32), np.zeros((slots, 6, 6)), np.zeros(slots)
+        np.zeros((slots, 7, _AREA), np.float32),
+        np.zeros((slots, 6, 6)),
+        np.zeros(slots),
+        square_grid(SIDE),
+        square_grid(_WIDE),
     )
 
 
 @kernel
 def cut_anchors(image: Bytes2, points: Doubles2, slots: Ints1, anchors: Anchors) -> None:
     """Keep the patches around points that lie inside the image."""
-    framed = np.empty((SIDE + 2, SIDE + 2), np.float32)
+    framed, words = np.empty(_WIDE**2, np.float32), np.empty(_WIDE**2, np.uint32)
     for i in range(len(slots)):
         images, hessian = anchors.images[slots[i]], anchors.inverses[slots[i]]
-        left, top = points[i, 0] + BORDER - _HALF - 1, points[i, 1] + BORDER - _HALF - 1
-        for row in range(SIDE + 2):
-            for column in range(SIDE + 2):
-                framed[row, column] = sample(
-                    image, np.float32(left + column), np.float32(top + row)
-                )
+        sample(
+            image, (points[i, 0], points[i, 1], 1.0, 0.0, 0.0, 1.0), anchors.frame, words, framed
+        )
         for row in range(SIDE):
             for column in range(SIDE):
-                k, u, v = row * SIDE + column, np.float32(column - _HALF), np.float32(row - _HALF)
-                gx = np.float32(0.5) * (framed[row + 1, column + 2] - framed[row + 1, column])
-                gy = np.float32(0.5) * (framed[row + 2, column + 1] - framed[row, column + 1])
-                images[0, k], images[2, k], images[3, k] = gx, gx * u, gx * v
-                images[1, k], images[4, k], images[5, k] = gy, gy * u, gy * v
-                images[6, k] = framed[row + 1, column + 1]
+                at, k = (row + 1) * _WIDE + column + 1, row * SIDE + column
+                images[0, k] = np.float32(0.5) * (framed[at + 1] - framed[at - 1])
+                images[1, k] = np.float32(0.5) * (framed[at + _WIDE] - framed[at - _WIDE])
+                images[6, k] = framed[at]
         area = images.shape[1]  # not a constant, which would be unrolled instead of vectorised
+        for a in range(4):
+            for k in range(area):
+                images[2 + a, k] = images[a // 2, k] * anchors.grid[a % 2, k]
         energy = np.float32(1)
         for a in range(6, -1, -1):
             mean = overlap = np.float32(0)
@@ -84,9 +98,7 @@ def align_anchors(
 ) -> None:
     """Refine `warps` (x, y, then A by rows). `fits`: the correlation, then xx, xy, yy of p."""
     seen = np.empty(_AREA, np.float32)
-    us, vs = np.empty(_AREA, np.float32), np.empty(_AREA, np.float32)
-    for k in range(_AREA):
-        us[k], vs[k] = k % SIDE - _HALF, k // SIDE - _HALF
+    words = np.empty(_AREA, np.uint32)
     gradient, step, moved = np.empty(6), np.empty(6), np.empty(6)
     area = anchors.images.shape[2]
     for i in range(len(slots)):
@@ -109,13 +121,7 @@ def align_anchors(
             right, bottom = image.shape[1] - 2 * BORDER - 3, image.shape[0] - 2 * BORDER - 3
             if not (reach < BORDER and 2 < x < right and 2 < y < bottom):
                 break
-            px, py = np.float32(x + BORDER), np.float32(y + BORDER)
-            for k in range(area):
-                seen[k] = sample(
-                    image,
-                    px + np.float32(a) * us[k] + np.float32(b) * vs[k],
-                    py + np.float32(c) * us[k] + np.float32(d) * vs[k],
-                )
+            sample(image, (x, y, a, b, c, d), anchors.grid, words, seen)
             total = squares = overlap = np.float32(0)
             for k in range(area):
                 value = seen[k] - seen[0]

@@ -8,7 +8,7 @@ import numpy as np
 from kinopsis.core.arrays import Bytes2, Doubles, Doubles2, Floats2, Image, Ints2, Mutable
 from kinopsis.core.compiled import kernel
 from kinopsis.core.features.corners import DESCRIPTOR_BYTES
-from kinopsis.core.features.pyramid import BORDER, Pyramid, sample
+from kinopsis.core.features.pyramid import Pyramid, sample
 
 # Saved maps hold descriptors: a change of this pattern needs a new version of their format.
 _RINGS = ((1.5, 4), (3.2, 8), (5.2, 10), (7.6, 12), (10.5, 14))  # half-resolution radius, points
@@ -41,18 +41,17 @@ def _describe(
     image: Bytes2, points: Doubles2, offsets: Floats2, pairs: Ints2, descriptors: Mutable[Bytes2]
 ) -> None:
     values = np.empty(offsets.shape[1], np.float32)
+    words = np.empty(offsets.shape[1], np.uint32)
     for i in range(len(points)):
-        x, y = np.float32(points[i, 0] / 2 + BORDER), np.float32(points[i, 1] / 2 + BORDER)
-        cos, sin = np.float32(1e-3), np.float32(0)
+        x, y = points[i, 0] / 2, points[i, 1] / 2
+        sample(image, (x, y, 1.0, 0.0, 0.0, 1.0), offsets, words, values)
+        cos, sin = 1e-3, 0.0
         for k in range(len(values)):  # towards the centroid of brightness
-            value = sample(image, x + offsets[0, k], y + offsets[1, k])
-            cos += value * offsets[0, k]
-            sin += value * offsets[1, k]
-        length = np.float32(math.sqrt(cos * cos + sin * sin) + 1e-9)
+            cos += values[k] * offsets[0, k]
+            sin += values[k] * offsets[1, k]
+        length = math.sqrt(cos * cos + sin * sin) + 1e-9
         cos, sin = cos / length, sin / length
-        for k in range(len(values)):
-            u, v = offsets[0, k], offsets[1, k]
-            values[k] = sample(image, x + cos * u - sin * v, y + sin * u + cos * v)
+        sample(image, (x, y, cos, -sin, sin, cos), offsets, words, values)
         for byte in range(DESCRIPTOR_BYTES):
             bits = 0
             for k in range(8 * byte, 8 * byte + 8):

@@ -2,43 +2,73 @@
 
 import math
 
-import cv2
 import numpy as np
 
-from kinopsis.core.arrays import Doubles, Doubles2, Floats2, Ints1, Mutable
+from kinopsis.core.arrays import Bytes2, Doubles, Doubles2, Ints1, Mutable
 from kinopsis.core.compiled import kernel
-from kinopsis.core.features.pyramid import Pyramid
+from kinopsis.core.features.pyramid import BORDER, Pyramid
 
-_WEAKEST = 1e-4  # OpenCV's smaller eigenvalue; sensor noise stays under it
+_WEAKEST = 1900.0  # a response; that of sensor noise stays under it
 _MARGIN = 4  # half-resolution pixels
 _TILES = 40
 
 
 def detect_corners(pyramid: Pyramid, existing: Doubles, total: int) -> Doubles:
     """Working pixels (n, 2) that bring the `existing` ones up to at most `total`."""
-    response = np.asarray(cv2.cornerMinEigenVal(pyramid.inside(1), 3), np.float32)
-    peaks = np.empty((response.size // 4 + 1, 3))
-    peaks = peaks[: _find_peaks(response, peaks)]
+    peaks = np.empty((pyramid.inside(1).size // 4 + 1, 3))
+    peaks = peaks[: _find_peaks(pyramid.levels[1], peaks)]
     corners = np.concatenate([existing, np.empty((total - len(existing), 2))])
-    strongest = np.argsort(-peaks[:, 2], kind="stable")
+    strongest = np.argsort((-1000 * np.log(peaks[:, 2])).astype(np.int16), kind="stable")
     count = _spread(peaks, strongest, *pyramid.size, len(existing), corners)
     return corners[len(existing) : count]
 
 
 @kernel
-def _find_peaks(response: Floats2, peaks: Mutable[Doubles2]) -> int:
-    count = 0
-    for y in range(_MARGIN, response.shape[0] - _MARGIN):
-        for x in range(_MARGIN, response.shape[1] - _MARGIN):
-            peak, left, right = response[y, x], response[y, x - 1], response[y, x + 1]
-            up, down = response[y - 1, x], response[y + 1, x]
-            if (peak > _WEAKEST) & (peak > max(left, up)) & (peak >= max(right, down)):
-                above = max(response[y - 1, x - 1], response[y - 1, x + 1])
-                if peak > max(above, response[y + 1, x - 1], response[y + 1, x + 1]):
-                    peaks[count, 0] = 2 * x + (right - left) / (2 * peak - left - right)
-                    peaks[count, 1] = 2 * y + (down - up) / (2 * peak - up - down)
-                    peaks[count, 2] = peak
-                    count += 1
+def _find_peaks(image: Bytes2, peaks: Mutable[Doubles2]) -> int:
+    """Local maxima of the smaller eigenvalue of the 3x3 structure tensor, a row at a time."""
+    width, count = image.shape[1], 0
+    xx, xy, yy = (
+        np.zeros((3, width), np.float32),
+        np.zeros((3, width), np.float32),
+        np.zeros((3, width), np.float32),
+    )
+    response, sums = np.zeros((3, width), np.float32), np.zeros((3, width), np.float32)
+    margin = BORDER + _MARGIN
+    for y in range(margin - 2, image.shape[0] - margin + 2):
+        above, row, below, k = image[y - 1], image[y], image[y + 1], y % 3
+        for x in range(width - 2):  # Sobel's gradients of row y
+            falling, rising = np.int32(below[x + 2]) - above[x], np.int32(above[x + 2]) - below[x]
+            gx = np.float32(np.int32(falling + rising + 2 * (np.int32(row[x + 2]) - row[x])))
+            gy = np.float32(
+                np.int32(falling - rising + 2 * (np.int32(below[x + 1]) - above[x + 1]))
+            )
+            xx[k, x], xy[k, x], yy[k, x] = gx * gx, gx * gy, gy * gy
+        for m, products in enumerate((xx, xy, yy)):
+            for x in range(width):
+                sums[m, x] = products[0, x] + products[1, x] + products[2, x]
+        for x in range(width - 2):  # the response of row y - 1
+            a, c = (
+                sums[0, x] + sums[0, x + 1] + sums[0, x + 2],
+                sums[2, x] + sums[2, x + 1] + sums[2, x + 2],
+            )
+            b = np.float32(2) * (sums[1, x] + sums[1, x + 1] + sums[1, x + 2])
+            response[k, x + 2] = a + c - np.sqrt((a - c) * (a - c) + b * b)
+        if y < margin + 2:
+            continue
+        up, middle, down = response[(y + 1) % 3], response[(y + 2) % 3], response[k]
+        for x in range(width - 2):  # and the peaks of row y - 2
+            before = max(up[x], up[x + 1], up[x + 2], middle[x], np.float32(_WEAKEST))
+            after = max(down[x], down[x + 1], down[x + 2], middle[x + 2])
+            sums[0, x + 1] = (middle[x + 1] > before) & (middle[x + 1] >= after)
+        for x in range(margin, width - margin):
+            if sums[0, x]:
+                peak, left, right = middle[x], middle[x - 1], middle[x + 1]
+                peaks[count, 0] = 2 * (x - BORDER) + (right - left) / (2 * peak - left - right)
+                peaks[count, 1] = 2 * (y - 2 - BORDER) + (down[x] - up[x]) / (
+                    2 * peak - up[x] - down[x]
+                )
+                peaks[count, 2] = peak
+                count += 1
     return count
 
 

@@ -3,20 +3,21 @@
 import cv2
 import numpy as np
 
-from kinopsis.core.arrays import Bools1, Bytes2, Doubles, Doubles2, Floats1, Mutable
-from kinopsis.core.compiled import kernel, subroutine
-from kinopsis.core.features.pyramid import BORDER, LEVELS, Pyramid
+from kinopsis.core.arrays import Bools1, Bytes2, Doubles, Doubles2, Floats2, Mutable
+from kinopsis.core.compiled import kernel
+from kinopsis.core.features.pyramid import BORDER, LEVELS, Pyramid, sample, square_grid
 
 _SIDE = 8
 _AREA = _SIDE * _SIDE
 _DAMPING = 150.0  # keeps a flat or straight-edged window from sliding
 _NEIGHBOURS = 5
+_GRIDS = square_grid(_SIDE + 2), square_grid(_SIDE)
 
 
 def refine_flow(before: Pyramid, after: Pyramid, points: Doubles, flow: Doubles, top: int) -> None:
     """Improve `flow` in place, from level `top` down to half resolution."""
     for level in range(top, 0, -1):
-        _refine_level(before.levels[level], after.levels[level], 0.5**level, points, flow)
+        _refine_level(before.levels[level], after.levels[level], 0.5**level, _GRIDS, points, flow)
 
 
 def global_shift(before: Pyramid, after: Pyramid) -> Doubles:
@@ -57,39 +58,28 @@ def borrow_motion(points: Doubles2, known: Bools1, motion: Mutable[Doubles2]) ->
                     motion[i, column] = motion[nearest[k], column]
 
 
-@subroutine
-def _cut(image: Bytes2, x: float, y: float, side: int, out: Floats1) -> bool:
-    """Sample the square window centred at (x, y), if it lies in the image."""
-    x, y = x + BORDER - (side - 1) / 2, y + BORDER - (side - 1) / 2
-    if not (0 <= x < image.shape[1] - side - 1 and 0 <= y < image.shape[0] - side - 1):
-        return False
-    left, top = int(x), int(y)
-    right, down = np.float32(x - left), np.float32(y - top)
-    for row in range(side):
-        y0, y1 = np.uint32(top + row), np.uint32(top + row + 1)
-        a = np.float32(image[y0, np.uint32(left)])
-        a += down * (np.float32(image[y1, np.uint32(left)]) - a)
-        for column in range(side):
-            x1 = np.uint32(left + column + 1)
-            b = np.float32(image[y0, x1])
-            b += down * (np.float32(image[y1, x1]) - b)
-            out[np.uint32(row * side + column)] = a + right * (b - a)
-            a = b
-    return True
-
-
 @kernel
 def _refine_level(
-    before: Bytes2, after: Bytes2, scale: float, points: Doubles2, flow: Mutable[Doubles2]
+    before: Bytes2,
+    after: Bytes2,
+    scale: float,
+    grids: tuple[Floats2, Floats2],
+    points: Doubles2,
+    flow: Mutable[Doubles2],
 ) -> None:
     wide = _SIDE + 2
     framed, window = np.empty(wide * wide, np.float32), np.empty(_AREA, np.float32)
     across, down = np.empty(_AREA, np.float32), np.empty(_AREA, np.float32)
+    words = np.empty(wide * wide, np.uint32)
+    right, bottom, area = (
+        after.shape[1] - 2 * BORDER + 2,
+        after.shape[0] - 2 * BORDER + 2,
+        grids[1].shape[1],
+    )
     zero, half = np.float32(0), np.float32(0.5)
     for i in range(len(points)):
         x, y = points[i, 0] * scale, points[i, 1] * scale
-        if not _cut(before, x, y, wide, framed):
-            continue
+        sample(before, (x, y, 1.0, 0.0, 0.0, 1.0), grids[0], words, framed)
         for row in range(_SIDE):
             for column in range(_SIDE):
                 at, k = (row + 1) * wide + column + 1, row * _SIDE + column
@@ -97,10 +87,10 @@ def _refine_level(
                 across[k] = half * (framed[at + 1] - framed[at - 1])
                 down[k] = half * (framed[at + wide] - framed[at - wide])
         mean_x = mean_y = xx = xy = yy = target_x = target_y = zero
-        for k in range(len(window)):
+        for k in range(area):
             mean_x += across[k]
             mean_y += down[k]
-        for k in range(len(window)):  # gradients of zero mean are blind to brightness
+        for k in range(area):  # gradients of zero mean are blind to brightness
             across[k] -= mean_x * np.float32(1 / _AREA)
             down[k] -= mean_y * np.float32(1 / _AREA)
             xx += across[k] * across[k]
@@ -112,10 +102,11 @@ def _refine_level(
         inverse = 1 / (hxx * hyy - xy * xy)
         dx, dy = flow[i, 0] * scale, flow[i, 1] * scale
         for _ in range(8):
-            if not _cut(after, x + dx, y + dy, _SIDE, window):
+            if not (-3 < x + dx < right and -3 < y + dy < bottom):
                 break
+            sample(after, (x + dx, y + dy, 1.0, 0.0, 0.0, 1.0), grids[1], words, window)
             ex, ey = target_x, target_y
-            for k in range(len(window)):
+            for k in range(area):
                 ex -= across[k] * window[k]
                 ey -= down[k] * window[k]
             step_x, step_y = (hyy * ex - xy * ey) * inverse, (hxx * ey - xy * ex) * inverse

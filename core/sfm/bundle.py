@@ -28,7 +28,6 @@ from kinopsis.core.sfm.optics import Optics
 from kinopsis.core.sfm.reprojection import CAUCHY, OUTLIER, UNSEEN, columns, reproject
 
 
-
 class _Problem(NamedTuple):
     starts: Ints1  # (points + 1,): each point's range of sightings, free keyframes first
     keyframes: Ints1  # (sightings,)
@@ -57,13 +56,12 @@ def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: in
         np.empty((len(rows), 3, 3)),
         np.empty((len(rows), 3)),
     )
-    held = np.zeros(size)
-    held[:-3].reshape(-1, 6)[atlas.held[free], :3] = 1e18
+    gauge = _gauge(atlas, free, fixed)
     poses, points = atlas.poses[window], atlas.points[rows]
     expected, information = optics.expected
 
     def linearise() -> tuple[float, Doubles, Doubles]:
-        hessian, gradient = np.diag(held + 1e-6), np.zeros(size)
+        hessian, gradient = np.zeros((size, size)), np.zeros(size)
         cost = _linearise(optics.packed, poses.reshape(-1, 16), points, problem, hessian, gradient)
         surprise = optics.learnt - expected
         hessian[-3:, -3:] += information
@@ -74,9 +72,9 @@ def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: in
     cost, hessian, gradient = linearise()
     for _ in range(iterations):
         last = poses.copy(), points.copy(), optics.learnt, cost
-        step = np.linalg.solve(hessian + damping * np.diag(hessian.diagonal()), gradient).astype(
-            float
-        )
+        step = np.linalg.solve(
+            hessian + gauge + damping * np.diag(hessian.diagonal()), gradient
+        ).astype(float)
         _move_points(problem, step, points)
         moves = step[:-3].reshape(-1, 6)
         poses[: len(free), :3, 3] += moves[:, :3]
@@ -97,9 +95,22 @@ def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: in
     wrong = problem.errors > OUTLIER
     atlas.forget(window[keyframes[wrong]], corners[wrong])
     marginal = hessian[-3:, -3:] - hessian[-3:, :-3] @ np.linalg.solve(
-        hessian[:-3, :-3] + 1e-7 * np.diag(hessian.diagonal()[:-3]), hessian[:-3, -3:]
+        (hessian + gauge)[:-3, :-3] + 1e-7 * np.diag(hessian.diagonal()[:-3]), hessian[:-3, -3:]
     )
     optics.learn(marginal)
+
+
+def _gauge(atlas: Atlas, free: Ints, fixed: Ints) -> Doubles:
+    """Stiff springs on what the images leave open: unmeasured positions, and a young map's size."""
+    centres, stiffness = atlas.poses[free, :3, 3], (1e6 * atlas.nearness[free[-1]]) ** 2
+    held, outward = np.zeros((2, 6 * len(free) + 3))
+    held[:-3].reshape(-1, 6)[atlas.held[free], :3] = stiffness
+    if len(fixed) == 1:  # keep the length of the way already published
+        older = max(len(free) - 1, 1)
+        outward[:-3].reshape(-1, 6)[:older, :3] = centres[:older] - atlas.poses[fixed, :3, 3]
+    return np.asarray(
+        np.diag(held + 1e-6) + stiffness * np.outer(outward, outward) / (outward @ outward + 1e-30)
+    )
 
 
 @kernel
