@@ -15,6 +15,8 @@ KINDS = {
     "sfm": "kinopsis.nodes.sfm:SfmNode",
     "classifier": "kinopsis.nodes.classifier:ClassifierNode",
     "joints": "kinopsis.nodes.joints:JointsNode",
+    "recorder": "kinopsis.nodes.recorder:RecorderNode",
+    "replay": "kinopsis.nodes.replay:ReplayNode",
     "writer": "kinopsis.nodes.writer:WriterNode",
     "monitor": "kinopsis.nodes.monitor:MonitorNode",
 }

@@ -3,12 +3,15 @@
 import graphlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 
 from kinopsis.core.errors import InputError
+from kinopsis.core.geometry.camera import Camera
+from kinopsis.launch import rerun
 from kinopsis.launch.hosts import Share
 from kinopsis.launch.kinds import node_class, settings_class
 from kinopsis.launch.plan import NodePlan, Plan, validated
@@ -60,6 +63,8 @@ class Pipeline:
         self.sources: dict[str, Producer[Any]] = {}
         self.publishers: dict[str, Member] = {}
         self.vitals: dict[str, Vitals] = {}
+        self._calibrations: dict[str, Camera] = {}
+        self._files: dict[str, Path] = {}
         self.topics: Topics = {kind.topic: kind for kind in _USUAL_TOPICS} if alone else {}
         self.settings: dict[str, Any] = plan.model_dump(mode="json") | {"nodes": {}}
 
@@ -68,6 +73,9 @@ class Pipeline:
         # Nodes that share a name on the bus must each have a monitor of their own.
         self.owner = host or (next(iter(plan.nodes)).replace("/", "-") if alone else "")
         self._add(self._with_implied(share.nodes if share else plan.nodes))
+        self._recording = next((s.recording for s in self.sources.values() if s.recording), None)
+        if self._recording and not plan.wait_for:
+            self._add(rerun.missing_inputs(self._recording, self.topics.keys() - self.publishers))
         if share:
             self.topics |= share.remote_topics()
             nodes = [member.node for member in self.members.values()]
@@ -78,6 +86,11 @@ class Pipeline:
         for member in self.members.values():
             member.node.context = replace(member.node.context, live=self.live)
         self._check()
+        for member in self.members.values():
+            if member.node.calibration:  # sources come first, so a camera file wins
+                self._calibrations[member.node.context.camera] = member.node.calibration
+            if member.kind in rerun.ESTIMATORS:
+                self._files |= rerun.files_named(member.name, member.node.settings)
 
     @property
     def cameras(self) -> list[str]:
@@ -111,7 +124,7 @@ class Pipeline:
                     # A user's own topic is waited for if the user's program is.
                     awaited.update(t for t in sides if t in self.publishers or self.plan.wait_for)
         upstream = frozenset(self.upstream(member))
-        return Wiring(
+        wiring = Wiring(
             readers=readers,
             lossless=frozenset() if self.live else upstream,
             awaited=frozenset(awaited),
@@ -119,6 +132,12 @@ class Pipeline:
             checked=self.size(member) is not None,
             rebuild=lambda: self._rebuilt(member),
         )
+        recording, topic = self._recording, next(iter(member.node.topics_out()), "")
+        if not recording or topic not in recording.topics("steps") or self.plan.repeat == "frames":
+            return wiring
+        if self.plan.repeat == "commands":
+            return replace(wiring, commands=partial(recording.commands, topic))
+        return replace(wiring, script=partial(recording.steps, topic))
 
     def _with_implied(self, tables: dict[str, NodePlan]) -> dict[str, NodePlan]:
         """Add the nodes that the plan's options imply."""
@@ -133,12 +152,21 @@ class Pipeline:
         return tables
 
     def _add(self, tables: dict[str, NodePlan]) -> None:
+        recorded = any(table.kind_of(name) == "recorder" for name, table in tables.items())
         # Sources go first: a missing file is reported before anything compiles.
         for name in sorted(tables, key=lambda name: tables[name].kind_of(name) != "capture"):
             member = Member(check_name(name, "node"), tables[name], self._made(name, tables[name]))
             self.members[name], self.vitals[name], node = member, Vitals.shared(), member.node
             node.context = Context(
-                name, self.plan.name, False, self.topics, self.settings, self.vitals
+                name,
+                self.plan.name,
+                False,
+                self.topics,
+                self.settings,
+                self.vitals,
+                self._calibrations,
+                self._files,
+                recorded,
             )
             self.settings["nodes"][name] = member.plan.model_dump(
                 include=set(NodePlan.model_fields), exclude_unset=True
@@ -165,6 +193,9 @@ class Pipeline:
         return kind(settings, self.plan.seed)
 
     def _check(self) -> None:
+        if self.plan.repeat == "steps":
+            late = any(getattr(source.settings, "start", None) for source in self.sources.values())
+            rerun.check_repeatable(self._recording, self.live or late)
         for member in self.members.values():
             if size := self.size(member):
                 member.node.check(size)

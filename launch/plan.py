@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -39,6 +39,7 @@ class Plan(Settings):
     wait_for: tuple[str, ...] = ()
     out: Path | None = None
     overwrite: bool = False
+    repeat: Literal["frames", "commands", "steps"] = "frames"  # how much of a recorded source's run
     keys: Path | None = None
     hosts: dict[str, HostPlan] = Field(default_factory=dict)
     nodes: dict[str, NodePlan] = Field(min_length=1)

@@ -40,7 +40,9 @@ def run_pipeline(pipeline: Pipeline, quiet: bool = False) -> Outcome:
 
 def _summary(pipeline: Pipeline, outcome: Outcome, seconds: float) -> dict[str, Any]:
     working = [member for member in pipeline.members.values() if member.working]
-    names = pipeline.sources or [member.name for member in working]
+    names = [name for name, source in pipeline.sources.items() if source.size] or [
+        member.name for member in working
+    ]
     counts = [pipeline.vitals[name].frames for name in names]
     return {
         "version": SUMMARY_VERSION,

@@ -118,6 +118,8 @@ class Supervisor:
                     child.watch(elapsed)
                 elif child.vitals.phase == Phase.DOWN:
                     self._on_death(child)
+                elif error := child.vitals.read("error"):  # it put off failing until the end
+                    self._stop(Outcome("failed", error))
             if self._interruptions:
                 self._stop(Outcome("interrupted"))
             if not sources or self._stopping_since is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
@@ -13,6 +13,9 @@ from kinopsis.core.geometry.camera import Camera
 from kinopsis.nodes.vitals import Vitals
 from kinopsis.stream.bus.wire import Envelope, Step
 from kinopsis.stream.messages.base import Frame, Message
+
+if TYPE_CHECKING:
+    from kinopsis.stream.recording.reader import Recording
 
 Topics = dict[str, type[Message]]  # by full name, such as `pose` or `front/pose`
 
@@ -44,6 +47,9 @@ class Context:
     topics: Topics = field(default_factory=dict)  # all that the pipeline publishes or reads
     settings: Mapping[str, Any] = field(default_factory=dict)  # of the whole run, as in its summary
     vitals: Mapping[str, Vitals] = field(default_factory=dict)  # of each node on this host
+    calibrations: Mapping[str, Camera] = field(default_factory=dict)  # by camera
+    files: Mapping[str, Path] = field(default_factory=dict)  # that the estimators' settings name
+    recorded: bool = False  # whether a recorder runs on this host
 
     @property
     def camera(self) -> str:
@@ -72,6 +78,7 @@ class Component(Generic[SettingsType]):
     publishes: tuple[type[Message], ...] = ()
     context = Context()  # set after the constructor
     waiting = ""  # why there is no result yet, shown in `status`
+    calibration: Camera | None = None  # of its camera, if it knows one after `check`
 
     def __init__(self, settings: SettingsType, seed: int = 0) -> None:
         self.settings = settings
@@ -127,6 +134,10 @@ class Node(Component[SettingsType]):
 class Sink(Component[SettingsType]):
     """Takes every message of the topics that `topics_in` picks from `context.topics`."""
 
+    def wants(self, topic: str) -> bool:
+        """While this is false, the topic's messages are dropped without being decoded."""
+        return True
+
     def take(self, topic: str, message: Message | None, envelope: Envelope) -> None:
         """Each topic arrives in order. None stands for a step that published nothing."""
         raise NotImplementedError
@@ -166,7 +177,7 @@ class Producer(Component[SettingsType]):
     live = False  # whether its frames come at their own pace
     size: tuple[int, int] | None = None  # of its frames
     count: int | None = None
-    calibration: Camera | None = None
+    recording: "Recording | None" = None  # that its frames come from
 
     def run(self, port: Port) -> None:
         raise NotImplementedError

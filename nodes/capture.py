@@ -1,23 +1,26 @@
 """Frames from a camera or a file, decoded straight into shared memory."""
 
-import math
+import itertools
 import os
-import re
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict, fields, replace
 from typing import Any
 
 from pydantic import ValidationInfo, field_serializer, field_validator
 
 from kinopsis.core.errors import InputError
-from kinopsis.nodes.base import Port, Producer, Settings
+from kinopsis.nodes.base import Port, Producer, Settings, Topics
+from kinopsis.nodes.pace import Pace
 from kinopsis.stream.messages.base import Frame, Message
+from kinopsis.stream.messages.packets import Packets
+from kinopsis.stream.recording.pictures import LosslessEncoder
 from kinopsis.stream.sources.base import Source
+from kinopsis.stream.sources.live import back_off
 from kinopsis.stream.sources.opening import open_source
 from kinopsis.stream.sources.options import SourceOptions
-
-_MAX_LATENESS = 0.25  # seconds; beyond it a paced file slips instead of rushing to catch up
+from kinopsis.stream.sources.urls import is_url, redacted
 
 
 class CaptureSettings(Settings):
@@ -41,7 +44,7 @@ class CaptureSettings(Settings):
 
     @field_serializer("source")
     def _without_password(self, source: str) -> str:
-        return re.sub(r"://.*@", "://", source)
+        return redacted(source) if is_url(source) else source
 
     @property
     def options(self) -> SourceOptions:
@@ -51,7 +54,7 @@ class CaptureSettings(Settings):
 
 
 class CaptureNode(Producer[CaptureSettings]):
-    """A file takes the commands `pause`, `play`, `step` and `speed`."""
+    """A file takes the commands of `Pace`, and `state`."""
 
     publishes = (Frame,)
 
@@ -59,19 +62,18 @@ class CaptureNode(Producer[CaptureSettings]):
         super().__init__(settings, seed)
         with self._open() as self.source:
             self.live, self.size, self.count = self.source.live, self.source.size, self.source.count
-            self.calibration = self.source.calibration
+            self.calibration, self.recording = self.source.calibration, self.source.recording
         self._last: Message | None = None  # published before a restart
-        self._steps = math.inf  # frames that may go out before pausing
-        self._speed: float | None = None  # None: as fast as the readers allow
-        self._anchor: tuple[float, float] | None = None  # a frame's time, and when it was due
+        self._pace = Pace()
+
+    def topics_out(self) -> Topics:
+        """A recorder is given the source's own packets, which are small and exact."""
+        kinds = (Frame, Packets) if self.context.recorded and self.source.has_packets else (Frame,)
+        return {self.context.topic(kind): kind for kind in kinds}
 
     def start(self) -> None:
-        if self.live:
-            self.source = self._open()
-            if self.source.size != self.size:
-                raise InputError(f"{self.source.description}: its frames have changed size")
-        elif self.context.live:
-            self._speed = 1.0
+        if self.context.live and not self.live:
+            self._pace.speed = 1.0
 
     def resume(self, last: Message) -> None:
         self._last = last
@@ -80,51 +82,50 @@ class CaptureNode(Producer[CaptureSettings]):
             self.source.start = last.time + max(gap, 0.5 / self.source.rate)
 
     def run(self, port: Port) -> None:
-        offset = 0
-        with self.source:
-            for frame in self.source.frames(port.allocate):
-                self.waiting = self.source.problem
+        if self.live:
+            self._reopen(port)
+        source, offset, lossless = self.source, 0, LosslessEncoder()
+        source.keep_packets, source.keep_numbers = len(self.topics_out()) > 1, True
+        with source:
+            for frame in source.frames(port.allocate):
+                self.waiting = source.problem
                 if frame is None:
                     port.idle()
                     continue
                 if self._last and frame.index == 0:
-                    missed = round((frame.time - self._last.time) * self.source.rate)
+                    missed = round((frame.time - self._last.time) * source.rate)
                     offset = self._last.index + max(missed, 1)
-                self._wait_until_due(frame.time, port)
-                port.send(replace(frame, index=frame.index + offset) if offset else frame)
+                while not (self.live or self._pace.due(frame.time, self, port)):
+                    pass
+                if source.keep_packets:  # first, so that no frame is used but not recorded
+                    packets = source.packets or lossless.encode(frame)
+                    port.send(replace(packets, index=frame.index + offset))
+                port.send(replace(frame, index=frame.index + offset))
 
     def command(self, name: str, arguments: Mapping[str, Any]) -> Any:
-        if self.live or name not in ("pause", "play", "step", "speed"):
+        if name in Pace.COMMANDS and not self.live:
+            self._pace.obey(name, arguments)
+        elif name != "state":
             return super().command(name, arguments)
-        if name == "speed":
-            speed = arguments["speed"]
-            if speed is not None and not 0 < speed < math.inf:
-                raise InputError(f"the speed must be more than 0, not {speed}")
-            self._speed = speed
-        else:
-            self._steps = {"pause": 0, "play": math.inf, "step": 1}[name]
-        self._anchor = None
-        return None
+        return self._pace.state(self.source.origin, self.source.duration, seekable=False)
 
     def _open(self) -> Source:
         return open_source(self.settings.source, **asdict(self.settings.options))
 
-    def _wait_until_due(self, frame_time: float, port: Port) -> None:
-        while (delay := self._delay(frame_time)) > 0:
-            self.waiting = "" if self._steps else "paused"
-            port.idle(delay)
-        self.waiting = ""
-        self._steps -= 1
-
-    def _delay(self, frame_time: float) -> float:
-        if not self._steps:
-            return math.inf
-        if self._speed is None:
-            return 0.0
-        now = time.monotonic()
-        if self._anchor:
-            delay = self._anchor[1] + (frame_time - self._anchor[0]) / self._speed - now
-            if delay > -_MAX_LATENESS:
-                return delay
-        self._anchor = frame_time, now
-        return 0.0
+    def _reopen(self, port: Port) -> None:
+        """The camera answered the supervisor, so it is tried for ever, and commands are heard."""
+        with ThreadPoolExecutor(1) as opener:
+            for attempt in itertools.count():
+                opening = opener.submit(self._open)
+                while not wait([opening], 0.1).done:
+                    port.idle()
+                try:
+                    source = opening.result()
+                    break
+                except InputError as error:
+                    self.waiting = str(error).removeprefix(f"{self.source.description}: ")
+                again = time.monotonic() + back_off(attempt)
+                while (left := again - time.monotonic()) > 0:
+                    port.idle(left)
+        source.match(self.source)
+        self.source = source

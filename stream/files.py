@@ -1,8 +1,9 @@
-"""Output files that are written in one go."""
+"""Output files, which never replace what is there unasked."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from kinopsis.core.errors import InputError
 
@@ -29,4 +30,14 @@ def write_whole(path: Path, data: bytes, overwrite: bool) -> None:
     except OSError as error:
         with suppress(OSError):
             partial.unlink()
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def create_new(path: Path) -> BinaryIO:
+    """A file that is written bit by bit."""
+    try:
+        return path.open("xb")
+    except FileExistsError:
+        raise InputError(f"{path}: it exists already; remove it or choose another name") from None
+    except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

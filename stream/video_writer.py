@@ -11,7 +11,7 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from kinopsis.core.arrays import Image, checked_image
-from kinopsis.core.errors import InputError
+from kinopsis.stream.files import create_new
 
 _TICK = Fraction(1, 90_000)
 _BT601 = 6  # FFmpeg's number for the matrix that converts to YUV here
@@ -26,10 +26,7 @@ class VideoWriter:
 
     def __init__(self, path: str | os.PathLike[str], rate: float = 30.0, quality: int = 20) -> None:
         self.path = Path(path)
-        try:
-            self.path.touch(exist_ok=False)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
+        create_new(self.path).close()
         self._container = av.open(
             f"file:{self.path.absolute()}", "w", "mp4", {"movflags": "+faststart"}
         )

@@ -2,13 +2,17 @@
 
 import re
 import sys
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from kinopsis.core.errors import InputError
+
+if TYPE_CHECKING:
+    from kinopsis.stream.recording.reader import Recording
 
 app = typer.Typer()
 
@@ -19,6 +23,12 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the files of an 
 Realtime = Annotated[bool, Option("--realtime", help="Play a file as if it were a camera.")]
 WaitFor = Annotated[
     list[str] | None, Option(metavar="READER", help="Wait for this named reader of your own.")
+]
+Record = Annotated[
+    Path | None, Option(metavar="FILE.mcap", help="Store the frames, settings and states.")
+]
+AsRecorded = Annotated[
+    bool, Option("--as-recorded", help="Follow the skips and restarts of a recorded run.")
 ]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NODE.KEY=VALUE", help="Any setting of a node.")
@@ -54,6 +64,8 @@ def run(
     out: Out = None,
     overwrite: Overwrite = False,
     realtime: Realtime = False,
+    record: Record = None,
+    as_recorded: AsRecorded = False,
     start: Annotated[float | None, Option(help="Seconds to skip.")] = None,
     end: Annotated[float | None, Option(help="The second to stop at.")] = None,
     size: Annotated[str | None, Option(metavar="WxH", help="To ask of a webcam.")] = None,
@@ -69,34 +81,45 @@ def run(
 ) -> None:
     """Run the pipeline on one source.
 
-    With none of --track, --sfm and --classify, it runs --track auto --sfm.
+    With none of --track, --sfm and --classify, it runs --track auto --sfm; or, on a
+    recording, what the recorded run did.
     """
     nodes: dict[str, dict[str, Any]] = {}
     if source != "bus":
         sides = size and numbers("--size", size, "WxH")
-        nodes["capture"] = {"source": source} | _given(
+        nodes["capture"] = {"source": source} | given(
             start=start, end=end, size=sides, rate=rate, topic=topic
         )
-    classifier = _given(
+    classifier = given(
         models=[str(model) for model in classify or ()],
         regions=[numbers("--region", each, "X,Y,W,H") for each in region or ()],
         grid=grid and numbers("--grid", grid, "COLUMNSxROWS"),
         segment=segment,
     )
-    odometry = _given(camera=camera and str(camera), camera_height=camera_height)
-    if not (track or sfm or odometry or classifier):
+    odometry = given(camera=camera and str(camera), camera_height=camera_height)
+    recording, unspecified = _recording_at(source), not (track or sfm or odometry or classifier)
+    if unspecified and not recording:
         track, sfm = ["auto"], True
     if sfm or odometry:
         nodes |= {"features": {}, "sfm": odometry}
     if track:
         words = {"auto": "auto" in track, "detections": "detections" in track}
         boxes = [numbers("--track", each, "X,Y,W,H") for each in track if each not in words]
-        nodes["tracker"] = _given(boxes=boxes, **words)
+        nodes["tracker"] = given(boxes=boxes, **words)
     if classifier:
         nodes["classifier"] = classifier
-    options = _given(name=name, seed=seed, realtime=realtime, wait_for=wait_for)
-    options |= _given(out=out and str(out), overwrite=overwrite)
-    _launch(options | {"nodes": nodes}, assignments, show=show)
+    options = given(name=name, seed=seed, realtime=realtime, wait_for=wait_for)
+    options |= given(out=out and str(out), overwrite=overwrite)
+    with ExitStack() as files:
+        if recording:
+            options = given(seed=recording.header.settings.get("seed")) | options
+        if recording and unspecified:
+            from kinopsis.launch.rerun import recalled
+
+            nodes = files.enter_context(recalled(recording, nodes["capture"]))
+            options["repeat"] = "commands"
+        table = _with_recording(options | {"nodes": nodes}, record, as_recorded)
+        launch_table(table, assignments, show=show)
 
 
 @app.command()
@@ -106,6 +129,8 @@ def launch(
     out: Out = None,
     overwrite: Overwrite = False,
     realtime: Realtime = False,
+    record: Record = None,
+    as_recorded: AsRecorded = False,
     name: Name = None,
     seed: Seed = None,
     wait_for: WaitFor = None,
@@ -114,13 +139,14 @@ def launch(
     """Run the nodes of a launch file. Options override what it says."""
     from kinopsis.launch.plan import read_table
 
-    options = _given(name=name, seed=seed, realtime=realtime, wait_for=wait_for)
-    options |= _given(out=out and out.absolute(), overwrite=overwrite)
+    options = given(name=name, seed=seed, realtime=realtime, wait_for=wait_for)
+    options |= given(out=out and out.absolute(), overwrite=overwrite)
     table = read_table(file)
     if isinstance(hosts := table.get("hosts"), dict) and host != next(iter(hosts), host):
         # What the file asks to be stored or shown is the first host's job.
-        table = {key: table[key] for key in table if key not in ("out", "record", "video", "view")}
-    _launch(table | options, assignments, file=file, host=host)
+        table = {key: table[key] for key in table if key not in ("out", "video", "view")}
+    table = _with_recording(table | options, record, as_recorded, host)
+    launch_table(table, assignments, file=file, host=host)
 
 
 @app.command()
@@ -142,8 +168,8 @@ def node(
     table = {"nodes": {called: {"kind": kind}}, "realtime": not wait_for}
     for setting in settings or ():
         assign(table, setting, f"{called}.")
-    options = _given(name=name, seed=seed, overwrite=overwrite, wait_for=wait_for)
-    _launch(table | options, None, alone=True)
+    options = given(name=name, seed=seed, overwrite=overwrite, wait_for=wait_for)
+    launch_table(table | options, None, alone=True)
 
 
 def numbers(flag: str, text: str, form: str) -> list[float]:
@@ -157,11 +183,26 @@ def numbers(flag: str, text: str, form: str) -> list[float]:
     return [int(value) if value.is_integer() else value for value in values]
 
 
-def _given(**options: Any) -> dict[str, Any]:
+def _recording_at(source: str) -> "Recording | None":
+    from kinopsis.stream.recording.reader import recording_at
+
+    return recording_at(source)
+
+
+def _with_recording(
+    table: dict[str, Any], record: Path | None, as_recorded: bool, host: str | None = None
+) -> dict[str, Any]:
+    if record and isinstance(nodes := table.get("nodes"), dict):
+        known = nodes["recorder"] if isinstance(nodes.get("recorder"), dict) else {}
+        nodes["recorder"] = known | given(path=str(record.absolute()), host=host)
+    return table | ({"repeat": "steps"} if as_recorded else {})
+
+
+def given(**options: Any) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value or type(value) in (int, float)}
 
 
-def _launch(
+def launch_table(
     table: dict[str, Any],
     assignments: list[str] | None,
     file: Path | None = None,

@@ -32,7 +32,8 @@ class SinkRunner(Runner[Sink[Any]]):
             for source in ready:
                 began = time.monotonic()
                 if envelope := source.receive():
-                    self.node.take(source.topic, source.open(envelope), envelope)
+                    if self.node.wants(source.topic):
+                        self.node.take(source.topic, source.open(envelope), envelope)
                     if envelope.index > self.vitals.index:
                         self.count_step(envelope.index, envelope.captured, began)
             if time.monotonic() - ticked > POLL_SECONDS:

@@ -39,6 +39,7 @@ class Wiring:
     # To repeat a recorded run: each step's driving index and record, and a way to restart.
     script: Callable[[], Iterable[tuple[int, wire.Step]]] | None = None
     rebuild: Callable[[], Any] | None = None
+    commands: Callable[[], Iterable[tuple[int, wire.Command]]] | None = None  # or only these
 
 
 class Stopped(BaseException):

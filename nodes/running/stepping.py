@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,10 @@ from kinopsis.stream.bus.publisher import STALL_SECONDS
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.odometry import Features
 
+_Place = tuple[int, int]  # a message's index, and how many with that index came before it
+_ANY_REPEAT = 2**62
+_NO_STEP = 2**62, wire.Step()
+
 
 @dataclass
 class _Side:
@@ -23,8 +27,9 @@ class _Side:
     kind: type[Message]
     source: Input
     awaited: bool
-    reached: int = -1
-    unopened: deque[wire.Envelope] = field(default_factory=lambda: deque(maxlen=256))
+    reached: _Place = (-1, 0)
+    used: _Place | None = None
+    unopened: deque[tuple[_Place, wire.Envelope]] = field(default_factory=lambda: deque(maxlen=256))
 
 
 class NodeRunner(Runner[Node[Any]]):
@@ -40,22 +45,31 @@ class NodeRunner(Runner[Node[Any]]):
 
     def loop(self) -> None:
         if self.wiring.script:
-            self._follow(self.wiring.script())
+            self._follow(iter(self.wiring.script()))
+        told = iter(self.wiring.commands() if self.wiring.commands else ())
+        telling = next(told, None)
         while envelope := self._next(self._driver):
-            message = None if self.wiring.script else self._driver.open(envelope)
+            message = self._driver.open(envelope)
             if message is None:
                 self._publish_blanks(envelope, set(), None)
                 continue
+            while telling and telling[0] <= message.index:
+                if self.vitals.frames or telling[0] == message.index:  # not from before the start
+                    self._obey_again(telling[1])
+                telling = next(told, None)
             for side in self._sides:
-                self._advance(side, message.index)
+                self._receive(side, (message.index, 0))
+                self._use(side, (message.index, _ANY_REPEAT))
             self._step(message, envelope, self.context.life)
             del message  # frees the lease while we wait
 
     def _step(self, message: Message, envelope: wire.Envelope, life: int) -> None:
         began = time.monotonic()
         self._check_size(message)
-        used = {self.context.topic(kind): seen.index for kind, seen in self.node.inputs.items()}
-        step: wire.Step | None = wire.Step(life, self.resumed, used, self.commands)
+        used = {side.source.topic: side.used for side in self._sides if side.used}
+        inputs = {topic: index for topic, (index, _) in used.items()}
+        repeats = {topic: repeat for topic, (_, repeat) in used.items() if repeat}
+        step = wire.Step(life, self.resumed, inputs, self.commands, repeats)
         self.commands, self.resumed = [], None
         published = set()
         try:
@@ -67,7 +81,7 @@ class NodeRunner(Runner[Node[Any]]):
                 if first and self.wiring.script:
                     self._recent.append(output)
         except InputError as error:
-            if not self.context.live:
+            if not (self.context.live or self.wiring.script):
                 raise
             self.refuse(error)
         self._publish_blanks(envelope, published, step)
@@ -102,54 +116,71 @@ class NodeRunner(Runner[Node[Any]]):
                 complain_at = math.inf
         return None
 
-    def _advance(self, side: _Side, index: int) -> None:
-        """Make a topic's newest message at or before a frame the node's input."""
-        while not side.awaited or side.reached < index:
+    def _receive(self, side: _Side, place: _Place) -> None:
+        """Take what has come on a topic; if it is awaited, up to this place."""
+        while not side.awaited or side.reached < place:
             if side.awaited:
                 envelope = self._next(side.source, STALL_SECONDS)
             else:
                 envelope = side.source.receive()
             if envelope is None:
                 break
-            side.reached = envelope.index
+            index, repeat = side.reached
+            side.reached = envelope.index, repeat + 1 if envelope.index == index else 0
             if envelope.body != wire.NOTHING:
-                side.unopened.append(envelope)
-        usable = [place for place, each in enumerate(side.unopened) if each.index <= index]
+                side.unopened.append((side.reached, envelope))
+
+    def _use(self, side: _Side, limit: _Place) -> None:
+        """Make a topic's newest message at or before a place the node's input."""
+        usable = [count for count, (place, _) in enumerate(side.unopened, 1) if place <= limit]
         if usable:
-            newest = [side.unopened.popleft() for _ in range(usable[-1] + 1)][-1]
+            place, newest = [side.unopened.popleft() for _ in range(usable[-1])][-1]
             if (message := side.source.open(newest)) is not None:
-                self.node.inputs[side.kind] = message
-        elif not side.awaited and index % 32 == 0:
+                self.node.inputs[side.kind], side.used = message, place
+        elif not side.awaited and limit[0] % 32 == 0:
             side.source.mend()
 
-    def _follow(self, script: Iterable[tuple[int, wire.Step]]) -> None:
+    def _follow(self, script: Iterator[tuple[int, wire.Step]]) -> None:
         """Repeat a recorded run's steps, with its skips, inputs, commands and restarts."""
-        life = 0
-        envelope = self._next(self._driver)
-        for index, step in script:
-            while envelope and envelope.index < index:
-                envelope = self._next(self._driver)
-            if envelope is None:
-                return
-            message = self._driver.open(envelope) if envelope.index == index else None
-            if message is None:
-                log.warning("%s: the recording lacks frame %d", self.context.name, index)
-                continue
-            if step.life != life:
+        life, stepped = 0, -1
+        index, step = next(script, _NO_STEP)
+        while envelope := self._next(self._driver):
+            while index < envelope.index:
+                if index > stepped:
+                    log.warning("%s: the recording lacks frame %d", self.context.name, index)
+                index, step = next(script, _NO_STEP)
+            if step.life != life and step is not _NO_STEP[1]:
                 life = step.life
                 self._restart(step.resumed)
-            for command in step.commands:
-                self.node.command(command.name, command.arguments)
-            self.commands = list(step.commands)
+            # Other topics are read even while frames are skipped, or their publishers would stall.
             for side in self._sides:
-                if side.source.topic in step.inputs:
-                    self._advance(side, step.inputs[side.source.topic])
+                topic = side.source.topic
+                used = step.inputs.get(topic, -1), step.repeats.get(topic, 0)
+                self._receive(side, used if used[0] == envelope.index else (envelope.index, 0))
+                self._use(side, used)
+            message = self._driver.open(envelope) if envelope.index == index else None
+            if message is None:
+                self._publish_blanks(envelope, set(), None)
+                continue
+            for command in step.commands:
+                self._obey_again(command)
             self._step(message, envelope, life)
+            stepped, (index, step) = index, next(script, _NO_STEP)
+            del message
+
+    def _obey_again(self, command: wire.Command) -> None:
+        try:
+            self.node.command(command.name, command.arguments)
+            self.commands.append(command)
+        except InputError as error:
+            log.warning("%s refuses the recorded %r: %s", self.context.name, command.name, error)
 
     def _restart(self, resumed: int | None) -> None:
         assert self.wiring.rebuild
         self.node = self.wiring.rebuild()
         self._size = None
+        for side in self._sides:
+            side.used = None
         self.node.start()
         for last in self._recent:
             if last.index == resumed:

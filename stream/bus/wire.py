@@ -33,6 +33,7 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     resumed: int | None = None  # on a life's first step: the index that it carried on from
     inputs: dict[str, int] = {}  # the index taken from each other topic
     commands: list[Command] = []  # obeyed since the step before
+    repeats: dict[str, int] = {}  # how many messages with that same index came before it
 
 
 class Envelope(msgspec.Struct, frozen=True, gc=False):
@@ -88,12 +89,12 @@ def _array(hint: Any, value: Any) -> Any:
         if packed.dtype[:2] not in ("|b", "|i", "|u", "<i", "<u", "<f"):
             raise ValueError(f"{packed.dtype!r} is not a type of number")
         array = np.frombuffer(packed.data, packed.dtype).reshape(packed.shape).copy()
-    wanted = _scalar_type(hint)
+    wanted = scalar_type(hint)
     return array.astype(wanted, copy=False) if wanted else array
 
 
 @cache
-def _scalar_type(hint: Any) -> type[np.generic] | None:
+def scalar_type(hint: Any) -> type[np.generic] | None:
     for part in get_args(hint):
         for scalar in (part, *get_args(part)):
             if scalar in np.sctypeDict.values():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from kinopsis.stream.messages.base import Message
 
 IMAGE_FILE = "image"  # the codec whose packets are whole PNG, JPEG... files
+_MAX_TAIL_BYTES = 48 << 20
 
 
 @dataclass(frozen=True)
@@ -51,3 +52,15 @@ class Packets(Message):
     pts: int
     rendering: Rendering
     checksum: int  # of the frame's pixels, so that a replay knows that it is exact
+
+
+def decodable_tail(packets: list[Packet]) -> list[Packet]:
+    """Drop the packets that no later picture needs, and any beyond what a message can carry.
+
+    Two key frames stay: pictures just before the last one may still be in the decoder.
+    """
+    keys = [position for position, packet in enumerate(packets) if packet.key]
+    for start in keys[-2:]:
+        if sum(len(packet.data) for packet in packets[start:]) < _MAX_TAIL_BYTES:
+            return packets[start:]
+    return []

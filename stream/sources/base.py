@@ -1,25 +1,28 @@
 """What every source of frames provides."""
 
+import itertools
 import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from kinopsis.core.arrays import MAX_PIXELS
 from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.stream.messages.base import Frame
-from kinopsis.stream.messages.packets import Codec, Packet, Packets, Rendering
+from kinopsis.stream.messages.packets import Codec, Packet, Packets, Rendering, decodable_tail
 from kinopsis.stream.sources import rendering
 from kinopsis.stream.sources.options import SourceOptions
 from kinopsis.stream.sources.rendering import Allocate, Pixels, Renderer, new_image
 
+if TYPE_CHECKING:
+    from kinopsis.stream.recording.reader import Recording
+
 log = logging.getLogger(__name__)
 
-_LONGEST_TAIL = 4096  # packets; some streams never have a second key frame
 _SLACK = 1e-6  # seconds; Unix times are no finer than this as floats
 
 
@@ -32,7 +35,40 @@ class Picture:
     codec: Codec | None = None  # None: its packets are of no use to a recording
     packets: tuple[Packet, ...] = ()
     pts: int = 0
-    rendering: Rendering | None = None  # a recording knows it already
+    number: int | None = None  # its frame's index, in a recording of ours
+    recorded: Packets | None = None  # which also knows how it was rendered
+
+
+class _Unsent:
+    """The packets that a recording has yet to be given."""
+
+    def __init__(self) -> None:
+        self._codec: Codec | None = None
+        self._packets: list[Packet] = []
+        self._begun = False  # whether a key frame has been given
+
+    def add(self, picture: Picture) -> None:
+        if picture.codec != self._codec:
+            self._codec, self._packets, self._begun = picture.codec, [], False
+        self._packets += picture.packets
+        if not self._begun:
+            self._packets = decodable_tail(self._packets)
+
+    def take(self, frame: Frame, picture: Picture, how: Rendering) -> Packets | None:
+        """None if the frame cannot be had again from packets."""
+        self._begun = self._begun or any(p.key and p.pts <= picture.pts for p in self._packets)
+        if not (self._codec and self._begun):
+            return None
+        packets, self._packets = tuple(self._packets), []
+        return Packets(
+            index=frame.index,
+            time=frame.time,
+            codec=self._codec,
+            packets=packets,
+            pts=picture.pts,
+            rendering=how,
+            checksum=rendering.checksum(frame.image),
+        )
 
 
 class Source(ABC):
@@ -42,14 +78,18 @@ class Source(ABC):
     """
 
     live = False
+    origin = 0.0  # the time of its first frame
     rate: float  # frames a second, on average
     count: int | None = None  # of frames, where that is known without reading them
     duration: float | None = None  # in seconds, as the source claims
     calibration: Camera | None = None  # the data set's own
+    recording: "Recording | None" = None  # if it is one of ours
     format = ""  # in words, for `kinopsis info`
     problem = ""  # why a live source is down
     packets: Packets | None = None  # the latest frame as it was stored, if `keep_packets`
     keep_packets = False
+    keep_numbers = False  # number frames as the recorded run did
+    has_packets = False  # whether it is compressed, in a form that a recording can keep
 
     def __init__(self, description: str, options: SourceOptions) -> None:
         self.description = description
@@ -64,15 +104,20 @@ class Source(ABC):
     def adopt(self, first: Picture, how: Rendering | None = None) -> None:
         """Take the size of all frames, and the origin of `start` and `end`, from this picture."""
         self._stored_size = rendering.stored_size(first.pixels)
-        self._rendering = (
-            how or first.rendering or Rendering(self._stored_size, rendering.is_grey(first.pixels))
-        )
+        how = first.recorded.rendering if first.recorded else how
+        self._rendering = how or Rendering(self._stored_size, rendering.is_grey(first.pixels))
         self.size = self._rendering.size
         self.grey = self._rendering.grey
         self.check_size(*self.size)
         self.origin = first.time
-        self.start = first.time + (self.options.start or 0)
+        self.has_packets = first.codec is not None
+        self.start = first.time + self.options.start if self.options.start else -math.inf
         self.end = first.time + (self.options.end or math.inf)
+
+    def match(self, earlier: "Source") -> None:
+        """Give frames like those of an earlier connection, whatever the camera sends now."""
+        self.size, self.grey, self._stored_size = earlier.size, earlier.grey, earlier._stored_size
+        self._rendering = earlier._rendering
 
     def selects(self, time: float) -> bool:
         return self.start - _SLACK <= time < self.end - _SLACK
@@ -90,8 +135,7 @@ class Source(ABC):
 
     def frames(self, allocate: Allocate | None = None) -> Generator[Frame | None]:
         """Frames drawn into arrays from `allocate(shape)`; None, often, while a camera is down."""
-        renderer, how, index = Renderer(), self._rendering, 0
-        unsent: list[Packet] = []
+        renderer, how, numbers, unsent = Renderer(), self._rendering, itertools.count(), _Unsent()
         self._open = self.pictures(self.start)
         with closing(self._open) as pictures:
             for picture in pictures:
@@ -100,26 +144,20 @@ class Source(ABC):
                     continue
                 if picture.time >= self.end - _SLACK:
                     return
-                unsent += picture.packets
+                if self.keep_packets:
+                    unsent.add(picture)
                 if not self.selects(picture.time):
-                    unsent = decodable_tail(unsent)
                     continue
-                how = picture.rendering or self._suited(how, picture.pixels)
+                recorded = picture.recorded
+                how = recorded.rendering if recorded else self._suited(how, picture.pixels)
                 image = renderer.render(picture.pixels, how, allocate or new_image)
-                frame = Frame(index=index, time=round(picture.time, 9), image=image)
-                self.packets = None
-                if self.keep_packets and picture.codec:
-                    self.packets = Packets(
-                        index=index,
-                        time=frame.time,
-                        codec=picture.codec,
-                        packets=tuple(unsent),
-                        pts=picture.pts,
-                        rendering=how,
-                        checksum=rendering.checksum(image),
-                    )
-                unsent.clear()
-                index += 1
+                if recorded and recorded.checksum != rendering.checksum(image):
+                    self.warn("its pixels differ from those recorded; is this another FFmpeg?")
+                if self.keep_numbers and picture.number is not None:
+                    frame = Frame(index=picture.number, time=picture.time, image=image)
+                else:
+                    frame = Frame(index=next(numbers), time=round(picture.time, 9), image=image)
+                self.packets = unsent.take(frame, picture, how)
                 yield frame
 
     def survey(self) -> dict[str, str]:
@@ -174,12 +212,3 @@ class Source(ABC):
 
     def __exit__(self, *error: object) -> None:
         self.close()
-
-
-def decodable_tail(packets: list[Packet]) -> list[Packet]:
-    """Drop the packets that no later picture needs.
-
-    Two key frames stay: pictures just before the last one may still be in the decoder.
-    """
-    keys = [position for position, packet in enumerate(packets) if packet.key]
-    return packets[keys[-2] if len(keys) > 2 else 0 :][-_LONGEST_TAIL:]

@@ -112,10 +112,10 @@ def _images(folder: Path) -> list[Path]:
         for file in folder.iterdir()
         if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".")
     ]
-    return sorted(files, key=_natural_order)
+    return sorted(files, key=natural_order)
 
 
-def _natural_order(file: Path) -> tuple[list[str | int], str]:
+def natural_order(file: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"([0-9]+)", file.stem.casefold())
     return [int(part) if odd % 2 else part for odd, part in enumerate(parts)], file.name
 

@@ -13,14 +13,15 @@ import av
 from av.container import InputContainer
 
 from kinopsis.core.errors import InputError
+from kinopsis.stream.messages.packets import decodable_tail
 from kinopsis.stream.sources import decoding
-from kinopsis.stream.sources.base import Picture, Source, decodable_tail, log
+from kinopsis.stream.sources.base import Picture, Source, log
 from kinopsis.stream.sources.options import SourceOptions
 from kinopsis.stream.sources.video import DEFAULT_RATE
 
 _POLL = 0.25  # seconds
-_BACK_OFF = (0.25, 0.5, 1.0, 2.0, 4.0)  # seconds before each new attempt; the last repeats
 _KEY_FRAME_WAIT = 15.0  # seconds for which a camera may send nothing that decodes, at the start
+_MAX_UNREAD = 300  # packets
 _MAX_DRIFT = 2.0  # seconds by which a camera's clock may part from ours
 
 
@@ -112,7 +113,7 @@ class LiveSource(Source):
                 with self._changed:
                     self.problem = problem
                     self._changed.notify_all()
-            self._closed.wait(_BACK_OFF[min(failures, len(_BACK_OFF) - 1)])
+            self._closed.wait(back_off(failures))
 
     def _receive(self, container: InputContainer) -> None:
         stream = decoding.video_stream(container)
@@ -147,7 +148,8 @@ class LiveSource(Source):
         with self._changed:
             # A recording needs the packets of skipped pictures, which later ones refer to.
             if (skipped := self._newest) and picture.codec and skipped.codec == picture.codec:
-                packets = decodable_tail([*skipped.packets, *picture.packets])
+                packets = [*skipped.packets, *picture.packets]
+                packets = decodable_tail(packets) if len(packets) > _MAX_UNREAD else packets
                 picture = replace(picture, packets=tuple(packets))
             self._newest, self._heard, self.problem = picture, time.monotonic(), ""
             self._changed.notify_all()
@@ -155,6 +157,11 @@ class LiveSource(Source):
     def close(self) -> None:
         self._closed.set()
         self._thread.join(1.0)  # a thread that waits for a silent camera ends at its timeout
+
+
+def back_off(failures: int) -> float:
+    """Seconds to wait before trying a camera again."""
+    return 0.25 * 2.0 ** min(failures, 4)
 
 
 def silence(options: SourceOptions) -> str:

@@ -15,6 +15,8 @@ from kinopsis.stream.sources.urls import is_url, redacted
 from kinopsis.stream.sources.video import VideoFile
 from kinopsis.stream.sources.webcam import Webcam, named
 
+_BAG_MARKS = (b"\x89MCAP", b"#ROSBAG", b"SQLite format 3")
+
 
 def open_source(
     source: str | int | os.PathLike[str],
@@ -53,12 +55,28 @@ def _open(name: str, options: SourceOptions) -> Source:
         if device := named(name):
             return Webcam(device.path, options)
         raise InputError(f"{redacted(name)}: there is no such file, folder or camera")
+    if path.is_dir() and _is_bag_folder(path):
+        return _open_bag(path, options)
     if path.is_dir():
         return ImageFolder(path, options)
     if not path.is_file():
         raise InputError(f"{name}: it is not a file, a folder or a camera")
     if not path.stat().st_size:
         raise InputError(f"{name}: the file is empty")
+    with path.open("rb") as file:
+        if file.read(16).startswith(_BAG_MARKS):
+            return _open_bag(path, options)
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return ImageFolder(path, options)
     return VideoFile(f"file:{path.absolute()}", name, options)
+
+
+def _is_bag_folder(path: Path) -> bool:
+    suffixes = {file.suffix.lower() for file in path.iterdir()}
+    return bool(suffixes & {".mcap", ".db3", ".zstd"}) and not suffixes & IMAGE_SUFFIXES
+
+
+def _open_bag(path: Path, options: SourceOptions) -> Source:
+    from kinopsis.stream.sources.recorded import open_bag  # videos need none of its libraries
+
+    return open_bag(path, options)

@@ -40,7 +40,9 @@ class VideoFile(Source):
                 raise self.error("no frame can be decoded; the file is incomplete or damaged")
             self._container = container.format.name
             self._first_stamp = self._stamp(first) or 0
-            self.adopt(Picture(0.0, first), decoding.upright(stream, first))
+            self.adopt(
+                Picture(0.0, first, decoding.codec_of(stream)), decoding.upright(stream, first)
+            )
             self.format = decoding.format_of(stream, first)
             self.duration = _duration(container, stream)
             self.count = self._indexed_count(container, stream)

@@ -1,0 +1,1 @@
+"""Recordings: ROS 2 bags in MCAP files. See docs/recording.md."""
