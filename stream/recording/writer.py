@@ -21,7 +21,7 @@ from kinopsis.stream.recording import layout, schema, standard
 from kinopsis.stream.recording.cdr import Cdr
 from kinopsis.stream.recording.layout import Header, RecordedCommand, RecordedStep, Role
 
-_CHUNK_BYTES = 4 << 20
+_CHUNK_BYTES = 1 << 20
 
 
 class RecordingWriter:
