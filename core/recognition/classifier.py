@@ -16,7 +16,7 @@ from kinopsis.core.errors import InputError
 from kinopsis.core.recognition.metrics import Metric
 from kinopsis.core.recognition.support_vectors import fit_duels, margins
 
-PENALTY = 60.0
+PENALTY = 22.0
 WIDTH = 2.0  # of the kernel, in mean squared distances
 TUNING_FOLDS = 6
 SHARPNESSES = np.geomspace(0.1, 12, 32)

@@ -12,7 +12,7 @@ from kinopsis.core.arrays import Doubles, Floats
 # apart, and the second, which no training has shaped, tells whether a query is like any of them.
 Ruler = Callable[[Floats], tuple[Doubles, Doubles]]
 
-FAINT = 0.07
+FAINT = 0.05
 MANY = 20  # examples a class
 
 
