@@ -143,7 +143,9 @@ def segmentation(data):
         held = [clip for clip in clips if clip.group == group]
         for four in random.permutation(len(held)).reshape(-1, 4):
             labeller = TextureLabeller(without(folder, "texture", group).model, segment=True)
-            for (when, a), (_, b), (_, c), (_, d) in zip(*(held[n].read() for n in four), strict=True):
+            for (when, a), (_, b), (_, c), (_, d) in zip(
+                *(held[n].read() for n in four), strict=True
+            ):
                 labeller.update(np.vstack([np.hstack([a, b]), np.hstack([c, d])]), when)
             found = labeller.segmentation
             truth = np.reshape([found.names.index(held[n].label) for n in four], (2, 2))
@@ -217,9 +219,14 @@ def speed(data):
 
         cost(f"gait from video, {count} in view", step, tracked, 25)
     clips, model, *_ = trained(data / "gait/gist", "gait")
-    poses, skeletons = [pose for clip in clips[:8] for _, pose in clip.read()], SkeletonLabeller(model)
+    poses, skeletons = (
+        [pose for clip in clips[:8] for _, pose in clip.read()],
+        SkeletonLabeller(model),
+    )
     names = clips[0].joints
-    cost("gait from joints", lambda pose, t: skeletons.update_joints(names, {0: pose}, t), poses, 30)
+    cost(
+        "gait from joints", lambda pose, t: skeletons.update_joints(names, {0: pose}, t), poses, 30
+    )
 
 
 def main():

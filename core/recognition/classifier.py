@@ -21,6 +21,7 @@ WIDTH = 2.0  # of the kernel, in mean squared distances
 TUNING_FOLDS = 6
 SHARPNESSES = np.geomspace(0.1, 12, 32)
 USUAL_SHARPNESS = 4.0
+UNMEASURED_REACH = 1.35  # times the least, when no class has two groups to measure it by
 EDGE = 16  # the power at which belief falls off at the reach
 
 
@@ -174,4 +175,4 @@ def _reach(distances: Doubles, examples: Examples, metric: Metric) -> float:
     nearest = np.where(fair, distances, np.inf).min(axis=1)
     if len(nearest := nearest[np.isfinite(nearest)]):
         return max(metric.least_reach, metric.reach_factor * float(np.quantile(nearest, 0.9)), 1e-6)
-    return metric.least_reach or float(distances.max()) or 1.0
+    return UNMEASURED_REACH * metric.least_reach or float(distances.max()) or 1.0
