@@ -174,5 +174,7 @@ def _reach(distances: Doubles, examples: Examples, metric: Metric) -> float:
     fair = (classes[:, None] == classes) & (groups[:, None] != groups)
     nearest = np.where(fair, distances, np.inf).min(axis=1)
     if len(nearest := nearest[np.isfinite(nearest)]):
-        return max(metric.least_reach, metric.reach_factor * float(np.quantile(nearest, 0.9)), 1e-6)
+        # A few examples show less of their class's spread than many.
+        usual = float(np.quantile(nearest, 0.9)) * (1 + 2 / len(nearest))
+        return max(metric.least_reach, metric.reach_factor * usual, 1e-6)
     return UNMEASURED_REACH * metric.least_reach or float(distances.max()) or 1.0

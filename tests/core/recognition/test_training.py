@@ -110,7 +110,7 @@ def test_joints_in_other_units_axes_and_order_with_gaps():
         positions = Walker(gait, 7).joints(times)[:, ::-1] @ turn
         positions[random.random(positions.shape[:2]) < 0.03] = np.nan
         assert answer(made.joints_model(), Clip.of_joints(times, positions, names)) == gait
-    with pytest.raises(InputError, match="lacks joints .*head"):
+    with pytest.raises(InputError, match=r"lacks joints .*head"):
         answer(made.joints_model(), Clip.of_joints(times, positions[:, :-1], names[:-1]))
 
 
