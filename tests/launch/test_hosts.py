@@ -101,11 +101,6 @@ def linked_namespaces():
                 made.callback(ip, "netns", "delete", name)
             pair = f"link add wire type veth peer name wire netns {names[1]}"
             ip("-n", names[0], *pair.split())
-                "-n",
-                names[0],
-                *["link", "add", "wire", "type", "veth", "peer", "name", "wire", "netns"],
-                names[1],
-            )
         except (OSError, subprocess.CalledProcessError):
             pytest.skip("needs iproute2, and the right to make network namespaces")
         for number, name in enumerate(names, 1):
