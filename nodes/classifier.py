@@ -32,7 +32,7 @@ class ClassifierNode(TeachableNode[ClassifierSettings]):
         for path in settings.models:
             model = load_model(path)
             if model.recipe.kind == "joints":
-                raise InputError(f"{path}: it reads joints: run `kinopsis node joints model=FILE`")
+                raise InputError(f"{path}: it reads joints, so give it alone to `kinopsis run bus`")
             if model.recipe.kind == "gait":
                 self._gaits.append((path, GaitLabeller(model)))
             else:

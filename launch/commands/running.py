@@ -82,7 +82,7 @@ def run(
     """Run the pipeline on one source.
 
     With none of --track, --sfm and --classify, it runs --track auto --sfm; or, on a
-    recording, what the recorded run did.
+    recording, what the recorded run did. A gait model with no --track implies --track auto.
     """
     nodes: dict[str, dict[str, Any]] = {}
     if source != "bus":
@@ -100,6 +100,11 @@ def run(
     recording, unspecified = _recording_at(source), not (track or sfm or odometry or classifier)
     if unspecified and not recording:
         track, sfm = ["auto"], True
+    kinds = _model_kinds(classify) if classify else []
+    if "gait" in kinds and not track:
+        track = ["auto"]
+    if kinds == ["joints"] and source == "bus" and len(classifier) == 1:
+        nodes["joints"] = {"model": classifier.pop("models")[0]}
     if sfm or odometry:
         nodes |= {"features": {}, "sfm": odometry}
     if track:
@@ -181,6 +186,12 @@ def numbers(flag: str, text: str, form: str) -> list[float]:
     if len(values) != len(re.split("[,x]", form)):
         raise InputError(f"{flag} takes numbers as {form}, not {text!r}")
     return [int(value) if value.is_integer() else value for value in values]
+
+
+def _model_kinds(models: list[Path]) -> list[str]:
+    from kinopsis.stream.models import model_kind
+
+    return [model_kind(model) for model in models]
 
 
 def _recording_at(source: str) -> "Recording | None":

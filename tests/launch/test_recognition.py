@@ -122,7 +122,7 @@ def test_gait_from_tables_and_from_a_topic(tmp_path):
 
     times = np.arange(3000) / RATE
     with (
-        started("node", "joints", "model=a.model", cwd=tmp_path),
+        started("run", "bus", "--classify", "a.model", cwd=tmp_path),
         Publisher("joints") as out,
         subscribe("labels", timeout=0.01) as labels,
     ):
@@ -143,7 +143,7 @@ def test_gait_of_a_tracked_person(tmp_path):
     save_model(made.gait_model(), tmp_path / "a.model")
     walker = Walker("walk", 7)
     write_clip(tmp_path / "a.mp4", images=walker.video(made.TIMES))
-    kinopsis("run", "a.mp4", "--track", "auto", "--classify", "a.model", "--out", ".", cwd=tmp_path)
+    kinopsis("run", "a.mp4", "--classify", "a.model", "--out", ".", cwd=tmp_path)
     label, rhythm = (table((tmp_path / f"{n}.csv").read_text())[-1] for n in ("labels", "gait"))
     assert (label["target"], label["label"]) == ("track1", "walk")
     assert float(rhythm["cadence"]) == pytest.approx(walker.cadence, rel=0.05)
