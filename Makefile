@@ -11,7 +11,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/kinopsis demo
+	$(BIN)/kinopsis demo $$(test -t 0 && test -t 1 && echo --view)
 
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 2

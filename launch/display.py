@@ -7,9 +7,9 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
 
 from kinopsis.launch.pipeline import Pipeline
+from kinopsis.launch.tables import summary_table
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
@@ -46,25 +46,8 @@ def progress(pipeline: Pipeline, quiet: bool) -> Iterator[Callable[[], None]]:
 
 
 def show_summary(summary: dict[str, Any], outs: list[Path]) -> None:
-    table = node_table("frames", "dropped", "CPU ms", "latency ms p50", "p99")
-    for name, node in summary["nodes"].items():
-        keys = "frames", "dropped", "cpu_ms", "latency_ms_p50", "latency_ms_p99"
-        table.add_row(name, *(cell(node[key]) for key in keys))
-    console.print(table)
+    console.print(summary_table(summary["nodes"]))
     frames, seconds = summary["frames"], summary["seconds"]
     text = f"{summary['outcome'].capitalize()}: {frames} frames in {seconds:.1f} s"
     text += f", {frames / seconds:.0f} a second." + "".join(f" Results: {out}" for out in outs)
     console.print(text, soft_wrap=True)
-
-
-def node_table(*columns: str) -> Table:
-    table = Table("node", box=None)
-    for column in columns:
-        table.add_column(column, justify="right")
-    return table
-
-
-def cell(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.1f}" if isinstance(value, float) else str(value)

@@ -17,6 +17,8 @@ KINDS = {
     "joints": "kinopsis.nodes.joints:JointsNode",
     "recorder": "kinopsis.nodes.recorder:RecorderNode",
     "replay": "kinopsis.nodes.replay:ReplayNode",
+    "view": "kinopsis.nodes.view.node:ViewNode",
+    "video": "kinopsis.nodes.video:VideoNode",
     "writer": "kinopsis.nodes.writer:WriterNode",
     "monitor": "kinopsis.nodes.monitor:MonitorNode",
 }

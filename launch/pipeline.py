@@ -13,6 +13,7 @@ from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.launch import rerun
 from kinopsis.launch.hosts import Share
+from kinopsis.launch.implied import with_implied
 from kinopsis.launch.kinds import node_class, settings_class
 from kinopsis.launch.plan import NodePlan, Plan, validated
 from kinopsis.nodes.base import Component, Context, Node, Producer, Sink, Topics
@@ -20,11 +21,11 @@ from kinopsis.nodes.running.runner import Wiring
 from kinopsis.nodes.vitals import Vitals
 from kinopsis.stream.bus.folder import check_name
 from kinopsis.stream.messages.base import Frame, Message
-from kinopsis.stream.messages.labels import Labels
+from kinopsis.stream.messages.labels import Labels, Taught
 from kinopsis.stream.messages.odometry import Map, Pose
 from kinopsis.stream.messages.tracks import Tracks
 
-_USUAL_TOPICS: tuple[type[Message], ...] = (Frame, Tracks, Pose, Map, Labels)
+_USUAL_TOPICS: tuple[type[Message], ...] = (Frame, Tracks, Pose, Map, Labels, Taught)
 
 
 @dataclass
@@ -65,6 +66,7 @@ class Pipeline:
         self.vitals: dict[str, Vitals] = {}
         self._calibrations: dict[str, Camera] = {}
         self._files: dict[str, Path] = {}
+        self._kinds = {name: table.kind_of(name) for name, table in plan.nodes.items()}
         self.topics: Topics = {kind.topic: kind for kind in _USUAL_TOPICS} if alone else {}
         self.settings: dict[str, Any] = plan.model_dump(mode="json") | {"nodes": {}}
 
@@ -72,7 +74,7 @@ class Pipeline:
         share = Share(plan, host) if spread else None
         # Nodes that share a name on the bus must each have a monitor of their own.
         self.owner = host or (next(iter(plan.nodes)).replace("/", "-") if alone else "")
-        self._add(self._with_implied(share.nodes if share else plan.nodes))
+        self._add(with_implied(share.nodes if share else plan.nodes, plan, self.owner))
         self._recording = next((s.recording for s in self.sources.values() if s.recording), None)
         if self._recording and not plan.wait_for:
             self._add(rerun.missing_inputs(self._recording, self.topics.keys() - self.publishers))
@@ -139,24 +141,13 @@ class Pipeline:
             return replace(wiring, commands=partial(recording.commands, topic))
         return replace(wiring, script=partial(recording.steps, topic))
 
-    def _with_implied(self, tables: dict[str, NodePlan]) -> dict[str, NodePlan]:
-        """Add the nodes that the plan's options imply."""
-        tables, suffix = dict(tables), self.owner and f"@{self.owner}"
-        implied: dict[str, dict[str, Any]] = {"monitor": {}}
-        if self.plan.out:
-            implied["writer"] = {"out": self.plan.out.absolute()}
-        for kind, settings in implied.items():
-            if kind + suffix in tables:
-                raise InputError(f"nodes.{kind}: that name is taken by a node of every run")
-            tables[kind + suffix] = NodePlan(kind=kind, **settings)
-        return tables
-
     def _add(self, tables: dict[str, NodePlan]) -> None:
         recorded = any(table.kind_of(name) == "recorder" for name, table in tables.items())
         # Sources go first: a missing file is reported before anything compiles.
         for name in sorted(tables, key=lambda name: tables[name].kind_of(name) != "capture"):
             member = Member(check_name(name, "node"), tables[name], self._made(name, tables[name]))
             self.members[name], self.vitals[name], node = member, Vitals.shared(), member.node
+            self._kinds[name] = member.kind
             node.context = Context(
                 name,
                 self.plan.name,
@@ -167,6 +158,7 @@ class Pipeline:
                 self._calibrations,
                 self._files,
                 recorded,
+                self._kinds,
             )
             self.settings["nodes"][name] = member.plan.model_dump(
                 include=set(NodePlan.model_fields), exclude_unset=True
@@ -197,6 +189,7 @@ class Pipeline:
             late = any(getattr(source.settings, "start", None) for source in self.sources.values())
             rerun.check_repeatable(self._recording, self.live or late)
         for member in self.members.values():
+            member.node.check_context()
             if size := self.size(member):
                 member.node.check(size)
             if isinstance(member.node, Node) and not self.live:

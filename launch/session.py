@@ -5,11 +5,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from kinopsis.launch.display import progress, show_summary
+from kinopsis.launch.display import console, progress, show_summary
 from kinopsis.launch.pipeline import Pipeline
 from kinopsis.launch.supervisor import Outcome, Supervisor
 from kinopsis.nodes.vitals import Vitals, latency_ms
-from kinopsis.stream.results.folder import SUMMARY, check_folder, clear_folder
+from kinopsis.stream.results.folder import REPORT, SUMMARY, check_folder, clear_folder
+from kinopsis.stream.results.report import report_page
 
 SUMMARY_VERSION = 1
 
@@ -27,12 +28,16 @@ def run_pipeline(pipeline: Pipeline, quiet: bool = False) -> Outcome:
             clear_folder(out, pipeline.cameras)
             # Until the run ends, this keeps other runs out.
             _save(out, {"version": SUMMARY_VERSION, "outcome": "unfinished", "nodes": {}})
+        for member in pipeline.members.values():
+            if member.node.greeting:
+                console.print(member.node.greeting, soft_wrap=True)
         began = time.monotonic()
         with progress(pipeline, quiet) as on_tick:
             outcome = supervisor.run(guests, on_tick)
     summary = _summary(pipeline, outcome, time.monotonic() - began)
     for out in outs:
         _save(out, summary)
+        (out / REPORT).write_text(report_page(out, pipeline.cameras, summary), encoding="utf-8")
     if not quiet and outcome.state != "refused":
         show_summary(summary, outs)
     return outcome

@@ -13,6 +13,7 @@ from kinopsis.core.geometry.camera import Camera
 from kinopsis.nodes.vitals import Vitals
 from kinopsis.stream.bus.wire import Envelope, Step
 from kinopsis.stream.messages.base import Frame, Message
+from kinopsis.stream.messages.topics import camera_of
 
 if TYPE_CHECKING:
     from kinopsis.stream.recording.reader import Recording
@@ -50,10 +51,11 @@ class Context:
     calibrations: Mapping[str, Camera] = field(default_factory=dict)  # by camera
     files: Mapping[str, Path] = field(default_factory=dict)  # that the estimators' settings name
     recorded: bool = False  # whether a recorder runs on this host
+    kinds: Mapping[str, str] = field(default_factory=dict)  # of the nodes on all hosts
 
     @property
     def camera(self) -> str:
-        return self.name.rpartition("/")[0]
+        return camera_of(self.name)
 
     @property
     def life(self) -> int:
@@ -78,6 +80,7 @@ class Component(Generic[SettingsType]):
     publishes: tuple[type[Message], ...] = ()
     context = Context()  # set after the constructor
     waiting = ""  # why there is no result yet, shown in `status`
+    greeting = ""  # printed when the run begins
     calibration: Camera | None = None  # of its camera, if it knows one after `check`
 
     def __init__(self, settings: SettingsType, seed: int = 0) -> None:
@@ -89,6 +92,9 @@ class Component(Generic[SettingsType]):
 
     def topics_out(self) -> Topics:
         return {self.context.topic(kind): kind for kind in self.publishes}
+
+    def check_context(self) -> None:
+        """Raise `InputError` if the settings do not suit the rest of the pipeline."""
 
     def check(self, size: tuple[int, int]) -> None:
         """Raise `InputError` if the settings do not suit frames of this width and height."""

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from pydantic import ValidationInfo, field_serializer, field_validator
+from pydantic import Field, ValidationInfo, field_serializer, field_validator
 
 from kinopsis.core.errors import InputError
 from kinopsis.nodes.base import Port, Producer, Settings, Topics
@@ -31,6 +31,8 @@ class CaptureSettings(Settings):
     rate: float | None = None
     topic: str | None = None
     timeout: float = 5.0
+    speed: float | None = Field(None, gt=0)  # of a file, times real time; by default no limit
+    paused: bool = False  # after a file's first frame
 
     @field_validator("source", mode="before")
     @classmethod
@@ -64,7 +66,7 @@ class CaptureNode(Producer[CaptureSettings]):
             self.live, self.size, self.count = self.source.live, self.source.size, self.source.count
             self.calibration, self.recording = self.source.calibration, self.source.recording
         self._last: Message | None = None  # published before a restart
-        self._pace = Pace()
+        self._pace = Pace(settings.speed, settings.paused)
 
     def topics_out(self) -> Topics:
         """A recorder is given the source's own packets, which are small and exact."""
@@ -73,7 +75,7 @@ class CaptureNode(Producer[CaptureSettings]):
 
     def start(self) -> None:
         if self.context.live and not self.live:
-            self._pace.speed = 1.0
+            self._pace.speed = self.settings.speed or 1.0
 
     def resume(self, last: Message) -> None:
         self._last = last

@@ -6,6 +6,7 @@ from pathlib import Path
 from kinopsis.nodes.base import Settings, Sink, Topics
 from kinopsis.stream.bus.wire import Envelope
 from kinopsis.stream.messages.base import Message
+from kinopsis.stream.messages.topics import camera_of
 from kinopsis.stream.results.base import ResultWriter
 from kinopsis.stream.results.folder import RESTART_FOLDER, WRITERS
 
@@ -26,7 +27,7 @@ class WriterNode(Sink[WriterSettings]):
         made: dict[tuple[Path, type[ResultWriter]], ResultWriter] = {}
         self._writers: dict[str, list[ResultWriter]] = {}
         for topic, kind in self.topics_in().items():
-            folder = out / topic.rpartition("/")[0]
+            folder = out / camera_of(topic)
             folder.mkdir(parents=True, exist_ok=True)
             for writer in (writer for writer in WRITERS if kind in writer.reads):
                 if (folder, writer) not in made:

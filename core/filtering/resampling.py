@@ -9,7 +9,9 @@ from kinopsis.core.arrays import Doubles, Floats, Ints
 Resampler = Callable[[Doubles, np.random.Generator], Ints]
 
 
-def systematic(weights: Doubles | Floats, rng: np.random.Generator, count: int | None = None) -> Ints:
+def systematic(
+    weights: Doubles | Floats, rng: np.random.Generator, count: int | None = None
+) -> Ints:
     """Draw `count` parents, each floor or ceil of `count * weight` times, in rising order."""
     count = len(weights) if count is None else count
     edges = weights.cumsum()

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from kinopsis.core.arrays import Box, Doubles, Image
 from kinopsis.core.synthetic.patterns import Pattern, PatternKind
 from kinopsis.core.synthetic.raycast import Vector
@@ -25,8 +27,10 @@ class Film:
             seed, ball=_ball_centre, screen=lambda time: patterns[self.kind(time)].picture(time)
         )
 
-    def image(self, time: float) -> Image:
-        return self._scene.render(self._rays, self.world_from_camera(time), time)
+    def image(self, time: float, region: tuple[int, int, int, int] | None = None) -> Image:
+        x, y, w, h = region or (0, 0, self.camera.width, self.camera.height)
+        rays = np.ascontiguousarray(self._rays[y : y + h, x : x + w])
+        return self._scene.render(rays, self.world_from_camera(time), time)
 
     def world_from_camera(self, time: float) -> Doubles:
         position = (

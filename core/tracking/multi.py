@@ -21,7 +21,14 @@ import numpy as np
 from kinopsis.core.arrays import Box, Image, checked_image
 from kinopsis.core.errors import InputError
 from kinopsis.core.tracking.association import associate
-from kinopsis.core.tracking.boxes import MAX_DETECTIONS, Placement, checked_detections, clipped_box, iou, visible_part
+from kinopsis.core.tracking.boxes import (
+    MAX_DETECTIONS,
+    Placement,
+    checked_detections,
+    clipped_box,
+    iou,
+    visible_part,
+)
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.portrait import portray, recognise
 from kinopsis.core.tracking.track import Portrait, TargetTracker, Track

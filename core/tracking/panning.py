@@ -34,7 +34,9 @@ class Panning:
             return np.zeros(2)
         x = column + vertex(*match[row, column - 1 : column + 2].tolist())
         y = row + vertex(*match[row - 1 : row + 2, column].tolist())
-        return np.array([(x / _SIDE - 1) / 2 * image.shape[1], (y / _SIDE - 1) / 2 * image.shape[0]])
+        return np.array(
+            [(x / _SIDE - 1) / 2 * image.shape[1], (y / _SIDE - 1) / 2 * image.shape[0]]
+        )
 
 
 def vertex(before: float, middle: float, after: float) -> float:

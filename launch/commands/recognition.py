@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from kinopsis.core.errors import InputError
-from kinopsis.launch.commands.running import numbers
+from kinopsis.launch.options import numbers
 
 app = typer.Typer()
 

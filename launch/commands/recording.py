@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from kinopsis.core.errors import InputError
-from kinopsis.launch.commands.running import Name, WaitFor, given, launch_table
+from kinopsis.launch.options import Name, Video, View, WaitFor, add_outputs, given, launch_table
 
 app = typer.Typer()
 
@@ -26,14 +26,18 @@ def replay(
     paused: Annotated[bool, Option("--paused", help="Wait for commands after one frame.")] = False,
     step: Annotated[bool, Option("--step", help="One frame for each press of Enter.")] = False,
     topic: Annotated[list[str] | None, Option(help="Only this topic; may be repeated.")] = None,
+    view: View = False,
+    video: Video = None,
     name: Name = None,
     wait_for: WaitFor = None,
 ) -> None:
     """Publish a recording's frames and states on the bus, without computing anything."""
     node = given(path=str(file), speed=speed, start=start, end=end, loop=loop, topics=topic)
     node |= given(paused=paused or step, keyboard=step)
-    options = given(name=name, wait_for=wait_for, realtime=not wait_for)
-    launch_table(options | {"nodes": {"replay": node}}, None)
+    lossless = wait_for or (video and not view)
+    table = given(name=name, wait_for=wait_for, realtime=not lossless) | {"nodes": {"replay": node}}
+    add_outputs(table, None, video, view)
+    launch_table(table, None)
 
 
 @app.command()

@@ -1,7 +1,5 @@
 """`run`, `launch` and `node`: three ways to say which nodes run."""
 
-import re
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,30 +7,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from kinopsis.core.errors import InputError
+from kinopsis.launch.options import (
+    AsRecorded,
+    Assignments,
+    Name,
+    Out,
+    Overwrite,
+    Realtime,
+    Record,
+    Seed,
+    Video,
+    View,
+    WaitFor,
+    add_outputs,
+    given,
+    launch_table,
+    numbers,
+)
 
 if TYPE_CHECKING:
     from kinopsis.stream.recording.reader import Recording
 
 app = typer.Typer()
-
-Name = Annotated[str | None, Option(help="The pipeline's name on the bus.  [default: default]")]
-Seed = Annotated[int | None, Option(help="For all random choices.  [default: 0]")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="Write the result files here.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the files of an earlier run.")]
-Realtime = Annotated[bool, Option("--realtime", help="Play a file as if it were a camera.")]
-WaitFor = Annotated[
-    list[str] | None, Option(metavar="READER", help="Wait for this named reader of your own.")
-]
-Record = Annotated[
-    Path | None, Option(metavar="FILE.mcap", help="Store the frames, settings and states.")
-]
-AsRecorded = Annotated[
-    bool, Option("--as-recorded", help="Follow the skips and restarts of a recorded run.")
-]
-Assignments = Annotated[
-    list[str] | None, Option("--set", metavar="NODE.KEY=VALUE", help="Any setting of a node.")
-]
 
 
 @app.command()
@@ -64,6 +60,8 @@ def run(
     out: Out = None,
     overwrite: Overwrite = False,
     realtime: Realtime = False,
+    view: View = False,
+    video: Video = None,
     record: Record = None,
     as_recorded: AsRecorded = False,
     start: Annotated[float | None, Option(help="Seconds to skip.")] = None,
@@ -123,7 +121,10 @@ def run(
 
             nodes = files.enter_context(recalled(recording, nodes["capture"]))
             options["repeat"] = "commands"
-        table = _with_recording(options | {"nodes": nodes}, record, as_recorded)
+        if view and not as_recorded:  # so that there is something to steer
+            nodes |= {kind: nodes.get(kind, {}) for kind in ("tracker", "classifier")}
+        table = options | given(repeat=as_recorded and "steps") | {"nodes": nodes}
+        add_outputs(table, record, video, view)
         launch_table(table, assignments, show=show)
 
 
@@ -134,6 +135,8 @@ def launch(
     out: Out = None,
     overwrite: Overwrite = False,
     realtime: Realtime = False,
+    view: View = False,
+    video: Video = None,
     record: Record = None,
     as_recorded: AsRecorded = False,
     name: Name = None,
@@ -148,9 +151,9 @@ def launch(
     options |= given(out=out and out.absolute(), overwrite=overwrite)
     table = read_table(file)
     if isinstance(hosts := table.get("hosts"), dict) and host != next(iter(hosts), host):
-        # What the file asks to be stored or shown is the first host's job.
-        table = {key: table[key] for key in table if key not in ("out", "video", "view")}
-    table = _with_recording(table | options, record, as_recorded, host)
+        table.pop("out", None)  # that is the first host's job
+    table |= options | given(repeat=as_recorded and "steps")
+    add_outputs(table, record, video, view, host)
     launch_table(table, assignments, file=file, host=host)
 
 
@@ -177,17 +180,6 @@ def node(
     launch_table(table | options, None, alone=True)
 
 
-def numbers(flag: str, text: str, form: str) -> list[float]:
-    """Read numbers as people type them: `1,2,3,4`, `(1, 2, 3, 4)`, `1 2 3 4` or `640x480`."""
-    try:
-        values = [float(part) for part in re.split(r"\s*[,;xX\s]\s*", text.strip("()[] \r\n"))]
-    except ValueError:
-        values = []
-    if len(values) != len(re.split("[,x]", form)):
-        raise InputError(f"{flag} takes numbers as {form}, not {text!r}")
-    return [int(value) if value.is_integer() else value for value in values]
-
-
 def _model_kinds(models: list[Path]) -> list[str]:
     from kinopsis.stream.models import model_kind
 
@@ -198,45 +190,3 @@ def _recording_at(source: str) -> "Recording | None":
     from kinopsis.stream.recording.reader import recording_at
 
     return recording_at(source)
-
-
-def _with_recording(
-    table: dict[str, Any], record: Path | None, as_recorded: bool, host: str | None = None
-) -> dict[str, Any]:
-    if record and isinstance(nodes := table.get("nodes"), dict):
-        known = nodes["recorder"] if isinstance(nodes.get("recorder"), dict) else {}
-        nodes["recorder"] = known | given(path=str(record.absolute()), host=host)
-    return table | ({"repeat": "steps"} if as_recorded else {})
-
-
-def given(**options: Any) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if value or type(value) in (int, float)}
-
-
-def launch_table(
-    table: dict[str, Any],
-    assignments: list[str] | None,
-    file: Path | None = None,
-    alone: bool = False,
-    show: bool = False,
-    host: str | None = None,
-) -> None:
-    import tomli_w
-
-    from kinopsis.launch.pipeline import Pipeline
-    from kinopsis.launch.plan import Plan, assign, validated
-    from kinopsis.launch.session import run_pipeline
-
-    for assignment in assignments or ():
-        assign(table, assignment)
-    if show:
-        print(tomli_w.dumps(table), end="")
-        return
-    folder = file.parent if file else Path()
-    try:
-        outcome = run_pipeline(Pipeline(validated(Plan, table, folder), folder, alone, host))
-    except InputError as error:
-        raise InputError(f"{file}: {error}") if file else error from None
-    if outcome.problem:
-        print(f"kinopsis: {outcome.problem}", file=sys.stderr)
-    raise typer.Exit(outcome.exit_status)

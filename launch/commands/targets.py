@@ -17,7 +17,7 @@ def add(
     node: TrackerName = "tracker",
 ) -> None:
     """Follow one more box in a running pipeline, and print its id."""
-    from kinopsis.launch.commands.running import numbers
+    from kinopsis.launch.options import numbers
     from kinopsis.stream import send_command
 
     print(send_command(node, "add", {"box": numbers("the box", box, "X,Y,W,H")}, name))

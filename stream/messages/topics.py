@@ -14,3 +14,8 @@ def message_type(topic: str) -> type[Message] | None:
         for module in pkgutil.iter_modules(messages.__path__, f"{messages.__name__}."):
             import_module(module.name)
     return MESSAGE_TYPES.get(plain)
+
+
+def camera_of(name: str) -> str:
+    """`front` for the topic `front/pose` or the node `front/sfm`; empty for a lone camera."""
+    return name.rpartition("/")[0]

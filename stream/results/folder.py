@@ -11,6 +11,7 @@ from pathlib import Path
 from kinopsis.core.errors import InputError
 from kinopsis.stream import results
 from kinopsis.stream.bus.folder import check_name
+from kinopsis.stream.messages.topics import camera_of
 from kinopsis.stream.results.base import ResultWriter
 
 SUMMARY, REPORT = "summary.json", "report.html"
@@ -62,5 +63,5 @@ def _results(folder: Path, cameras: list[str]) -> Iterator[Path]:
 def _earlier_cameras(folder: Path) -> list[str]:
     with suppress(OSError, ValueError, LookupError, TypeError):
         nodes = json.loads((folder / SUMMARY).read_bytes())["nodes"]
-        return [check_name(node, "node").rpartition("/")[0] for node in nodes]
+        return [camera_of(check_name(node, "node")) for node in nodes]
     return []

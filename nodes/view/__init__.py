@@ -1,0 +1,1 @@
+"""The live view: one page, and the node that serves it."""
