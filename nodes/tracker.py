@@ -8,14 +8,15 @@ from pydantic import Field
 from kinopsis.core.arrays import Box
 from kinopsis.core.errors import InputError
 from kinopsis.core.tracking.multi import MAX_TARGETS, MultiTracker
-from kinopsis.nodes.base import Node, Settings
+from kinopsis.nodes.base import Node
+from kinopsis.nodes.tracker_methods import Method, MethodSettings
 from kinopsis.stream.messages.base import Frame
 from kinopsis.stream.messages.tracks import Detections, Tracks
 
 _DETECTOR_DELAY = 1.0  # seconds, at most
 
 
-class TrackerSettings(Settings):
+class TrackerSettings(MethodSettings):
     boxes: tuple[Box, ...] = Field((), max_length=MAX_TARGETS)  # targets in the first frame
     auto: bool = False  # follow whatever moves
     detections: bool = False  # follow the boxes on the `detections` topic
@@ -28,12 +29,14 @@ class TrackerNode(Node[TrackerSettings]):
         super().__init__(settings, seed)
         self.reads = (Detections,) if settings.detections else ()
         memory = _DETECTOR_DELAY if settings.detections else 0.0
-        self._targets = MultiTracker(auto=settings.auto, memory=memory, seed=seed)
+        self._method = Method(settings)
+        self._targets = MultiTracker(self._method, auto=settings.auto, memory=memory, seed=seed)
         for box in settings.boxes:
             self._targets.add(box)
         self._detected = -1  # the frame of the last detections used
 
     def check(self, size: tuple[int, int]) -> None:
+        self._method.check(size)
         self._targets.check(size)
 
     def step(self, message: Frame) -> Iterator[Tracks]:

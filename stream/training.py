@@ -11,13 +11,13 @@ from kinopsis.core.recognition.clips import Clip, blamed
 from kinopsis.core.recognition.model import check_names
 from kinopsis.core.recognition.recipe import Kind
 from kinopsis.core.recognition.training import Score, train
+from kinopsis.stream.folders import entries
 from kinopsis.stream.joints import read_joints
 from kinopsis.stream.models import save_model
 
 log = logging.getLogger(__name__)
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
 _NOTES = (".md", ".txt", ".json", ".xml", ".srt", ".yaml", ".yml", ".pdf", ".jpg", ".jpeg", ".png")
 
 
@@ -57,7 +57,7 @@ def open_clip(path: Path, kind: Kind, label: str = "") -> Clip:
 
 def open_folder(folder: Path, kind: Kind) -> tuple[list[Clip], Kind]:
     """The clips of `folder/<label>/`. The kind "gait" becomes "joints" if they are tables."""
-    files = {each.name: _entries(each) for each in _entries(folder) if each.is_dir()}
+    files = {each.name: entries(each) for each in entries(folder) if each.is_dir()}
     suffixes = [path.suffix.lower() for paths in files.values() for path in paths]
     if kind == "gait" and 2 * sum(each in TABLE_SUFFIXES for each in suffixes) > len(suffixes):
         kind = "joints"
@@ -92,16 +92,6 @@ def train_clips(
     model, score = train(opened, "texture", seconds=seconds)
     save_model(model, out)
     return score
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        paths = sorted(folder.iterdir())
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from None
-    return [
-        p for p in paths if not p.name.startswith((".", "~$")) and p.name.lower() not in _LITTER
-    ]
 
 
 def _is_note(path: Path, kind: Kind, suffixes: list[str]) -> bool:

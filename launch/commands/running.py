@@ -40,6 +40,13 @@ def run(
         list[str] | None,
         Option(metavar="X,Y,W,H", help="Follow this box; or `auto`; or `detections`."),
     ] = None,
+    tracker: Annotated[
+        str | None,
+        Option(metavar="METHOD", help="box, outline, ellipsoid or cuboid.  [default: box]"),
+    ] = None,
+    templates: Annotated[
+        Path | None, Option(metavar="DIR", help="Name each track after these pictures.")
+    ] = None,
     sfm: Annotated[bool, Option("--sfm", help="Estimate the camera's path and a map.")] = False,
     camera: Annotated[
         Path | None, Option(metavar="FILE", help="The calibration. Implies --sfm.")
@@ -94,6 +101,10 @@ def run(
         grid=grid and numbers("--grid", grid, "COLUMNSxROWS"),
         segment=segment,
     )
+    method = given(method=tracker, templates=templates and str(templates))
+    if camera and tracker in ("ellipsoid", "cuboid"):
+        method["camera"] = str(camera)
+    track = track or (["auto"] if method else None)
     odometry = given(camera=camera and str(camera), camera_height=camera_height)
     recording, unspecified = _recording_at(source), not (track or sfm or odometry or classifier)
     if unspecified and not recording:
@@ -108,7 +119,7 @@ def run(
     if track:
         words = {"auto": "auto" in track, "detections": "detections" in track}
         boxes = [numbers("--track", each, "X,Y,W,H") for each in track if each not in words]
-        nodes["tracker"] = given(boxes=boxes, **words)
+        nodes["tracker"] = given(boxes=boxes, **words) | method
     if classifier:
         nodes["classifier"] = classifier
     options = given(name=name, seed=seed, realtime=realtime, wait_for=wait_for)

@@ -1,0 +1,62 @@
+"""What the outline, shape and verifying trackers share: checking a frame, and making a `Track`."""
+
+import math
+
+import numpy as np
+
+from kinopsis.core.arrays import Box, Doubles, Image, checked_image
+from kinopsis.core.errors import InputError
+from kinopsis.core.filtering.resampling import systematic
+from kinopsis.core.tracking.boxes import visible_part
+from kinopsis.core.tracking.track import SHOWN_PARTICLES, Track
+
+LOST = 0.4  # of confidence
+
+
+class Stopwatch:
+    """Gives the seconds since the last frame, within bounds that survive a clock's jumps."""
+
+    def __init__(self) -> None:
+        self._time = math.inf
+
+    def lap(self, time: float) -> float:
+        if not math.isfinite(time):
+            raise InputError(f"a frame's time must be a number of seconds, not {time}")
+        elapsed, self._time = float(time - self._time), time
+        return min(max(elapsed, 1e-3), 0.5) if elapsed > 0 else 1 / 30
+
+
+def of_size(image: Image, size: tuple[int, int]) -> Image:
+    """Check a later image against the first one's width and height."""
+    image = checked_image(image)
+    if image.shape[1::-1] != size:
+        raise InputError(f"the frames' size changed from {size} to {image.shape[1::-1]}")
+    return image
+
+
+def outlined_track(
+    outline: Doubles,
+    frame: tuple[int, int],
+    confidence: float,
+    velocity: Doubles,
+    centres: Doubles,
+    weights: Doubles,
+    rng: np.random.Generator,
+) -> Track:
+    """A track from the best outline, and the particles' (n, 2) centres and weights."""
+    vx, vy = velocity.tolist()
+    apart = centres - weights @ centres
+    return Track(
+        box=visible_part(bounds(outline), frame),
+        confidence=min(max(confidence, 0.0), 1.0),
+        state="tracking" if confidence > LOST else "lost",
+        velocity=(vx, vy),
+        covariance=(apart.T * weights) @ apart,
+        particles=centres[systematic(weights, rng, SHOWN_PARTICLES)].astype(np.float32),
+        outline=outline.astype(np.float32),
+    )
+
+
+def bounds(points: Doubles) -> Box:
+    (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    return left, top, right - left, bottom - top
