@@ -99,10 +99,8 @@ def _names(paths: list[Path]) -> list[str]:
 def run_job(job: Job) -> str:
     """Run in this process, and return what went wrong, if anything."""
     partial = Path(job.out).with_name(f".partial-{job.fingerprint}-{secrets.token_hex(4)}")
-    table = copy.deepcopy(job.table) | {
-        "name": f"batch-{secrets.token_hex(4)}",
-        "out": str(partial),
-    }
+    table = copy.deepcopy(job.table)
+    table.update(name=f"batch-{secrets.token_hex(4)}", out=str(partial))
     for name, node in table["nodes"].items():
         if (key := _OWN_FILES.get(node.get("kind", name))) and key in node:
             node[key] = str(partial / Path(node[key]).name)

@@ -16,7 +16,7 @@ def with_implied(tables: dict[str, NodePlan], plan: Plan, owner: str) -> dict[st
     if "view" in kinds.values():
         for name in (name for name in kinds if kinds[name] == "capture"):
             watchable = {"speed": 1.0} | tables[name].model_dump(exclude_unset=True)
-            tables[name] = NodePlan(**watchable)
+            tables[name] = NodePlan.model_validate(watchable)
         if not (owner or {"recorder", "replay"} & {*kinds.values()}):
             implied["recorder"] = {}  # idle, until the page's button is pressed
     for kind, settings in implied.items():

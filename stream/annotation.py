@@ -45,7 +45,7 @@ def _draw_tracks(canvas: "_Canvas", message: Tracks) -> None:
         canvas.box(track.box, ink)
         name = max(track.identities, key=track.identities.__getitem__) if track.identities else ""
         sureness = f"{track.confidence:.0%}" if track.state == "tracking" else "lost"
-        canvas.text(f"{track.id} {name} {sureness}".replace("  ", " "), track.box[:2], ink)
+        canvas.text(f"#{track.id} {name} {sureness}".replace("  ", " "), track.box[:2], ink)
 
 
 def _draw_labels(canvas: "_Canvas", message: Labels) -> None:

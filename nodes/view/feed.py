@@ -39,6 +39,10 @@ class Feed:
     def cameras(self) -> list[str]:
         return sorted({camera_of(topic) for topic, kind in self._topics.items() if kind is Frame})
 
+    @property
+    def awake(self) -> bool:
+        return self._status is not None
+
     def news(self, seen: dict[str, int]) -> bytes:
         """The pieces that a tab lacks, which it is then taken to have."""
         self._asked = time.monotonic()
@@ -53,7 +57,7 @@ class Feed:
 
     def tend(self) -> None:
         """Call a few times a second."""
-        if self._status and not all(matcher.shown for matcher in self._matchers):
+        if self.awake and not all(matcher.shown for matcher in self._matchers):
             self._look()
         elif time.monotonic() - self._asked > _AWAKE_SECONDS:
             self._sleep()
@@ -73,6 +77,7 @@ class Feed:
         for matcher in self._matchers:
             if found := matcher.newest():
                 self._add(matcher.topic, pieces.frame(camera_of(matcher.topic), *found))
+                self._context.vitals[self._context.name].frames += 1
         for source in (*self._rare, status):
             while envelope := source.receive():
                 match source.open(envelope):

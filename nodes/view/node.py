@@ -58,6 +58,7 @@ class ViewNode(Producer[ViewSettings]):
         serving = asyncio.create_task(server.serve([self._listener]))
         try:
             while not serving.done():
+                self.waiting = "" if self._feed.awake else "no tab is open"
                 port.idle()
                 self._feed.tend()
                 await asyncio.sleep(_BEAT_SECONDS)

@@ -16,7 +16,7 @@ export function showPose(pose) {
   const sigma = covariance && Math.sqrt(covariance[0][0] + covariance[1][1] + covariance[2][2]);
   const readings = {
     "x y z": matrix && position(matrix).map((value) => figure(value, 2)).join("\u2002") + unit,
-    sigma: covariance && figure(sigma, 3) + unit,
+    sigma: covariance && sigma.toPrecision(2) + unit,
     speed: velocity && figure(Math.hypot(...velocity), 2) + `${unit}/s`,
     contact: contact != null && `${figure(contact)} s`,
   };

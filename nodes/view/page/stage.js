@@ -73,7 +73,7 @@ export class Stage {
     if (labels && this.layers.labels) for (const label of labels.labels) this.#label(label);
     if (this.marked) this.#box(this.marked, WHITE, [5, 4]);
     const caption = `${this.camera} frame ${this.frame.index}`.trim();
-    this.#tag(caption, whole[0] + 6, whole[1] + 26, WHITE);
+    this.#tag(caption, whole[0] + whole[2] - this.context.measureText(caption).width - 18, whole[1] + 26, WHITE);
   }
 
   #track({ id, box, state, confidence, particles, outline, identities }) {
@@ -93,8 +93,9 @@ export class Stage {
 
   #label({ target, label, confidence, box }) {
     const [x, y, , h] = this.#onScreen(box ?? [0, 0, ...this.frame.size]);
-    if (box && !target.includes("track")) this.#box(box, WHITE, [], 1);
-    this.#tag(confidence ? `${label}  ${percent(confidence)}` : label, x, y + h, WHITE);
+    const region = box && !target.includes("track");
+    if (region) this.#box(box, WHITE, [], 1);
+    this.#tag(confidence ? `${label}  ${percent(confidence)}` : label, x, y + (region ? 20 : h), WHITE);
   }
 
   #patches({ names, patches }) {
