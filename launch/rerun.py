@@ -62,6 +62,8 @@ def check_repeatable(recording: Recording | None, altered: bool) -> None:
         raise InputError(
             f"{recording.path}: --as-recorded needs a recording from the start of its run"
         )
+    if recording.interrupted:
+        log.warning("%s: its recorder was restarted; results differ from there", recording.path)
     if recording.header.images == "jpeg":
         raise InputError(f"{recording.path}: --as-recorded needs exact pixels, and these are JPEG")
 

@@ -65,6 +65,8 @@ class CaptureNode(Producer[CaptureSettings]):
         with self._open() as self.source:
             self.live, self.size, self.count = self.source.live, self.source.size, self.source.count
             self.calibration, self.recording = self.source.calibration, self.source.recording
+        if self.live:
+            self.greeting = f"{self.source.description}: {self.source.granted}"
         self._last: Message | None = None  # published before a restart
         self._pace = Pace(settings.speed, settings.paused)
 

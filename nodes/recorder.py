@@ -2,9 +2,12 @@
 
 import logging
 import math
+import mmap
 import os
 import secrets
+import shutil
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,14 +19,17 @@ from pydantic import Field
 from kinopsis.core.errors import InputError
 from kinopsis.nodes.base import Settings, Sink, Topics
 from kinopsis.stream.bus import wire
+from kinopsis.stream.files import check_writable
 from kinopsis.stream.messages.base import Frame, Message
-from kinopsis.stream.messages.packets import Packet, Packets, decodable_tail
+from kinopsis.stream.messages.packets import IMAGE_FILE, Packet, Packets, decodable_tail
 from kinopsis.stream.messages.status import Status
+from kinopsis.stream.messages.topics import camera_of
 from kinopsis.stream.recording import layout
-from kinopsis.stream.recording.pictures import LosslessEncoder
+from kinopsis.stream.recording.pictures import LOSSLESS, LosslessEncoder
 from kinopsis.stream.recording.writer import RecordingWriter
 
 _FLUSH_SECONDS = 0.4
+_FORECAST_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -42,18 +48,22 @@ class RecorderNode(Sink[RecorderSettings]):
         super().__init__(settings, seed)
         if settings.path:
             _check_new(settings.path)
-        self._path = settings.path
-        self._id = secrets.token_hex(8)  # made before the fork, so a restart carries on with it
+        self._path: Path | None = None
+        # The id and path of the recording under way, in memory that outlives a restart.
+        self._under_way = mmap.mmap(-1, 8192)
+        self._note(settings.path)
         self._file: RecordingWriter | None = None
-        self._encoders: dict[str, LosslessEncoder] = {}
+        self._encoders: defaultdict[str, LosslessEncoder] = defaultdict(LosslessEncoder)
         self._lead_ins: dict[str, Packets] = {}  # by topic: what the next frame may refer to
         self._time: float | None = None  # of the latest frame
-        self._seconds = 0.0  # of frames in this recording
-        self._bytes = 0  # of its finished parts
+        # By topic, since each camera has a clock of its own:
+        self._spans: dict[str, tuple[float, float]] = {}  # of its frames in this recording
+        self._part_began: dict[str, float] = {}
+        self._begun: set[str] = set()  # those with packets in this part
+        self._bytes = 0  # of the finished parts
         self._refused: set[str] = set()
         self._failure = ""
-        self._begun: set[str] = set()  # topics with packets in this part
-        self._part_began = math.inf  # on the frames' clock
+        self._forecast = False  # whether the user has been told how long the disk will last
         self._flushed = 0.0
 
     def topics_in(self) -> Topics:
@@ -65,21 +75,21 @@ class RecorderNode(Sink[RecorderSettings]):
         return topics
 
     def wants(self, topic: str) -> bool:
-        return self._file is not None or self.context.topics[topic] in (Frame, Packets)
+        return self._file is not None or self.context.topics[topic] is Packets
 
     def start(self) -> None:
         self.waiting = "not recording"
-        if self._path:
-            self._begin(self._path, whole=not self.context.life)
+        if self._under_way[0]:
+            self._begin(whole=not self.context.life)
 
     def command(self, name: str, arguments: Mapping[str, Any]) -> Any:
         if name == "start":
             if self._file:
                 raise InputError(f"{self._path} is being recorded already")
-            path = Path(arguments.get("path") or time.strftime("kinopsis-%Y%m%d-%H%M%S.mcap"))
+            path = Path(str(arguments.get("path") or time.strftime("kinopsis-%Y%m%d-%H%M%S.mcap")))
             _check_new(path)
-            self._id = secrets.token_hex(8)
-            self._begin(path, whole=self._time is None)
+            self._note(path)
+            self._begin(whole=not self.context.vitals[self.context.name].frames)
         elif name == "stop":
             self._end()
         elif name != "state":
@@ -89,7 +99,7 @@ class RecorderNode(Sink[RecorderSettings]):
     def take(self, topic: str, message: Message | None, envelope: wire.Envelope) -> None:
         with self._surviving_the_disk():
             if isinstance(message, Frame | Packets):
-                self._advance(message.time)
+                self._advance(topic, message.time)
             if self._file:
                 try:
                     self._store(self._file, topic, message, envelope)
@@ -97,7 +107,7 @@ class RecorderNode(Sink[RecorderSettings]):
                     if topic not in self._refused:
                         log.warning("A message on %s is not recorded: %s", topic, error)
                     self._refused.add(topic)
-        if isinstance(message, Packets):
+        if isinstance(message, Packets) and message.codec.name not in (IMAGE_FILE, LOSSLESS):
             packets = decodable_tail([*self._lead_in(topic, message), *message.packets])
             self._lead_ins[topic] = replace(message, packets=tuple(packets))
 
@@ -124,10 +134,7 @@ class RecorderNode(Sink[RecorderSettings]):
                 frame = replace(frame, packets=(*self._lead_in(topic, frame), *frame.packets))
             file.write(topic, frame, sequence)
         elif self.settings.images == "exact":
-            encoder = self._encoders.get(topic) or self._encoders.setdefault(
-                topic, LosslessEncoder()
-            )
-            file.write(_sibling(topic, Packets), encoder.encode(frame), sequence)
+            file.write(_sibling(topic, Packets), self._encoders[topic].encode(frame), sequence)
         else:
             file.write_image(topic, frame, jpeg=self.settings.images == "jpeg")
 
@@ -135,18 +142,33 @@ class RecorderNode(Sink[RecorderSettings]):
         earlier = self._lead_ins.get(topic)
         return earlier.packets if earlier and earlier.codec == message.codec else ()
 
-    def _advance(self, frame_time: float) -> None:
+    def _advance(self, topic: str, now: float) -> None:
         """Count the time, and begin a new part if this one is full."""
-        if self._file and self._time is not None:
-            self._seconds += max(frame_time - self._time, 0)
-        self._time = frame_time
-        if self._file:
-            self._part_began = min(self._part_began, frame_time)
-            long = frame_time - self._part_began >= (self.settings.split_seconds or math.inf) - 1e-6
-            if long or self._file.size >= 1e6 * (self.settings.split_mb or math.inf):
-                self._close()
-                self._open_part()
-                self._part_began = frame_time
+        self._time = now
+        if not self._file:
+            return
+        self._spans[topic] = self._spans.get(topic, (now, now))[0], now
+        seconds = now - self._part_began.get(topic, now) + 1e-6
+        long = seconds >= (self.settings.split_seconds or math.inf)
+        large = self._file.size >= 1e6 * (self.settings.split_mb or math.inf)
+        if self._part_began and (long or large):
+            self._close()
+            self._open_part()
+        self._part_began.setdefault(topic, now)
+        if self.context.live and not self._forecast and self._seconds >= _FORECAST_SECONDS:
+            self._forecast = True
+            self._say_how_long()
+
+    @property
+    def _seconds(self) -> float:
+        return max((last - first for first, last in self._spans.values()), default=0)
+
+    def _say_how_long(self) -> None:
+        """A camera goes on until the disk is full, so the user is told early."""
+        assert self._file
+        hourly = 3600 * (self._bytes + self._file.size) / self._seconds
+        hours = shutil.disk_usage(self._file.path.parent).free / hourly
+        log.warning("Recording %.3g GB an hour; the disk has room for %.1f h", hourly / 1e9, hours)
 
     def tick(self) -> None:
         with self._surviving_the_disk():
@@ -159,10 +181,16 @@ class RecorderNode(Sink[RecorderSettings]):
         self.context.vitals[self.context.name].write("error", self._failure)
         return ()
 
-    def _begin(self, path: Path, whole: bool) -> None:
-        self._path, self._seconds, self._bytes = path, 0.0, 0
+    def _note(self, path: Path | None) -> None:
+        noted = os.fsencode(f"{secrets.token_hex(8)} {path}") if path else b""
+        self._under_way[:] = noted.ljust(len(self._under_way), b"\0")
+
+    def _begin(self, whole: bool) -> None:
+        identity, _, name = os.fsdecode(self._under_way[:].rstrip(b"\0")).partition(" ")
+        path = self._path = Path(name)
+        self._spans, self._bytes, self._forecast = {}, 0, False
         self._header = layout.Header(
-            id=self._id,
+            id=identity,
             part=0,
             live=self.context.live,
             whole=whole,
@@ -173,6 +201,7 @@ class RecorderNode(Sink[RecorderSettings]):
             path.parent.mkdir(parents=True, exist_ok=True)
             self._open_part()
         except OSError as error:
+            self._note(None)
             raise InputError(f"{path}: {error.strerror}") from None
 
     def _open_part(self) -> None:
@@ -186,7 +215,8 @@ class RecorderNode(Sink[RecorderSettings]):
             path, self._header, self.context.calibrations, self.context.files
         )
         self._begun.clear()
-        self._part_began, self._flushed, self.waiting = math.inf, time.monotonic(), ""
+        self._part_began.clear()
+        self._flushed, self.waiting = time.monotonic(), ""
 
     def _close(self) -> None:
         assert self._file
@@ -195,15 +225,13 @@ class RecorderNode(Sink[RecorderSettings]):
         self._file = None
 
     def _end(self) -> None:
+        self._note(None)
         with self._surviving_the_disk():
             if self._file:
                 self._close()
                 self.waiting = "not recording"
-                rate = (
-                    f", {3600e-9 * self._bytes / self._seconds:.3g} GB an hour"
-                    if self._seconds
-                    else ""
-                )
+                seconds = self._seconds
+                rate = f", {3600e-9 * self._bytes / seconds:.3g} GB an hour" if seconds > 0 else ""
                 log.warning("Recorded %s: %.1f MB%s", self._path, self._bytes / 1e6, rate)
 
     @contextmanager
@@ -215,6 +243,7 @@ class RecorderNode(Sink[RecorderSettings]):
             if self._file:
                 self._file.abandon()
             self._file = None
+            self._note(None)
             self.waiting = self._failure = f"{self._path} was cut off: {error.strerror}"
             if not self.context.live:
                 raise OSError(self._failure) from None
@@ -226,10 +255,11 @@ def _check_new(path: Path) -> None:
         raise InputError(f"{path}: a recording's name must end in .mcap")
     if os.path.lexists(path):
         raise InputError(f"{path}: it exists already, and a recording is never overwritten")
-    folder = next(folder for folder in path.absolute().parents if folder.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"{path}: {folder} is not a folder that can be written to")
+    try:
+        check_writable(path, overwrite=False)
+    except OSError as error:  # such as a name that is too long
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def _sibling(topic: str, kind: type[Message]) -> str:
-    return f"{topic.rpartition('/')[0]}/{kind.topic}".lstrip("/")
+    return f"{camera_of(topic)}/{kind.topic}".lstrip("/")

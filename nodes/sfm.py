@@ -48,22 +48,21 @@ class SfmNode(Node[SfmSettings]):
                 raise InputError(f"{target} exists already, and a map is never overwritten")
             if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
                 raise InputError(f"{target}: its folder is missing or read-only")
-        self._camera: Camera | None = None
         self._sfm: StructureFromMotion | None = None
         self._last: Features | None = None
         self._mapped_keyframes, self._mapped_time = 0, -float("inf")
 
     def check(self, size: tuple[int, int]) -> None:
         if self.settings.camera:
-            self._camera = load_camera(self.settings.camera, size=size)
+            self.calibration = load_camera(self.settings.camera, size=size)
         elif self.settings.intrinsics:
-            self._camera = fitted(self.settings.intrinsics, size, "the source's calibration")
+            self.calibration = fitted(self.settings.intrinsics, size, "the source's calibration")
 
     def step(self, message: Features) -> Iterable[Message]:
         if self._sfm is None:
-            if self._camera is None:
+            if self.calibration is None:
                 self.check(message.size)
-            self._sfm = StructureFromMotion(self._camera, self.seed, self._options, self._atlas)
+            self._sfm = StructureFromMotion(self.calibration, self.seed, self._options, self._atlas)
         self._last, wheel = message, self.newest(Speed)
         fresh = wheel is not None and abs(message.time - wheel.time) < _SPEED_AGE
         pose = self._sfm.update(

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -14,6 +13,7 @@ import yaml
 
 from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
+from kinopsis.stream.files import expanded
 from kinopsis.stream.text import read_text
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def load_camera(
 
     `name` picks one camera of several, such as `cam1` or `P2`; the default is the first.
     """
-    text = read_text(Path(path).expanduser(), _MAX_BYTES)
+    text = read_text(expanded(path), _MAX_BYTES)
     try:
         return fitted(checked(_parse(text, name), size), size, str(path))
     except InputError as error:

@@ -8,6 +8,11 @@ from typing import BinaryIO
 from kinopsis.core.errors import InputError
 
 
+def expanded(name: str | os.PathLike[str]) -> Path:
+    """`Path.expanduser` would raise for a file called `~copy.mp4`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def check_writable(path: Path, overwrite: bool) -> None:
     """Refuse now what `write_whole` would refuse after the work is done."""
     if path.is_dir():

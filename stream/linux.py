@@ -33,6 +33,11 @@ def lock_byte(descriptor: int, position: int, kind: int) -> bool:
     return True
 
 
+def write_back(descriptor: int) -> None:
+    """Begin writing a file's pages to its disk, without waiting, and free those that are there."""
+    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def signal_on_parents_death(number: int) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from kinopsis.launch.options import numbers
+
 app = typer.Typer()
 
 
@@ -31,12 +33,19 @@ def cameras() -> None:
 def info(
     source: Annotated[str, typer.Argument(help="A camera, URL, video, folder, recording or bag.")],
     topic: Annotated[str | None, typer.Option(help="The images of a bag or data set.")] = None,
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="To ask of a webcam.")] = None,
+    rate: Annotated[float | None, typer.Option(help="To ask of a webcam.")] = None,
 ) -> None:
     """Describe a source or a recording."""
-    from kinopsis.stream import open_source
+    from kinopsis.stream.sources.opening import survey
 
-    with open_source(source, topic=topic) as opened:
-        facts = {"source": opened.description, **opened.survey()}
-    width = max(map(len, facts))
-    for name, value in facts.items():
-        print(f"{name:{width}}  {value}")
+    sides = size and tuple(map(round, numbers("--size", size, "WxH")))
+    for place, facts in enumerate(survey(source, topic=topic, size=sides or None, rate=rate)):
+        width = max(map(len, facts), default=0)
+        lines = (f"{name:{width}}  {value}" for name, value in facts.items())
+        print("\n" * bool(place) + "\n".join(map(_printable, lines)))
+
+
+def _printable(text: str) -> str:
+    """A stranger's file must not steer the terminal."""
+    return "".join(each if each.isprintable() else "?" for each in text)

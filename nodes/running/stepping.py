@@ -84,6 +84,10 @@ class NodeRunner(Runner[Node[Any]]):
             if not (self.context.live or self.wiring.script):
                 raise
             self.refuse(error)
+        except Exception:
+            # Published, so that a recording knows the step that failed, and can repeat it.
+            self._publish_blanks(envelope, published, step)
+            raise
         self._publish_blanks(envelope, published, step)
         self.count_step(message.index, envelope.captured, began)
 
@@ -164,8 +168,13 @@ class NodeRunner(Runner[Node[Any]]):
                 continue
             for command in step.commands:
                 self._obey_again(command)
-            self._step(message, envelope, life)
             stepped, (index, step) = index, next(script, _NO_STEP)
+            try:
+                self._step(message, envelope, life)
+            except Exception:
+                if step.life == life and step is not _NO_STEP[1]:
+                    raise  # the recorded node went on from here
+                log.exception("%s fails at frame %d, where it died", self.context.name, stepped)
             del message
 
     def _obey_again(self, command: wire.Command) -> None:

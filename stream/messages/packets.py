@@ -6,6 +6,7 @@ from kinopsis.stream.messages.base import Message
 
 IMAGE_FILE = "image"  # the codec whose packets are whole PNG, JPEG... files
 _MAX_TAIL_BYTES = 48 << 20
+_DECODER_DELAY = 8  # packets, through reordering and threads
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,12 @@ class Packets(Message):
 def decodable_tail(packets: list[Packet]) -> list[Packet]:
     """Drop the packets that no later picture needs, and any beyond what a message can carry.
 
-    Two key frames stay: pictures just before the last one may still be in the decoder.
+    Two key frames stay behind the pictures that a decoder may still hold: an open group of
+    pictures refers to the one before it, and a gradual refresh takes a whole period.
     """
     keys = [position for position, packet in enumerate(packets) if packet.key]
-    for start in keys[-2:]:
+    settled = sum(position < len(packets) - _DECODER_DELAY for position in keys)
+    for start in keys[max(settled - 2, 0) :]:
         if sum(len(packet.data) for packet in packets[start:]) < _MAX_TAIL_BYTES:
             return packets[start:]
     return []

@@ -29,6 +29,7 @@ _CHUNK = struct.Struct("<QQQII")  # first and last time, size, CRC, length of th
 _MESSAGE = struct.Struct("<HIQQ")  # channel, sequence, log time, publish time
 _MESSAGE_INDEX = struct.Struct("<HI")  # channel, bytes of its 16-byte entries
 _LOOSE_BLOCK = 1 << 20
+_MAX_CHUNK_RECORDS = 1 << 18
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +71,10 @@ class McapFile:
                 raise InputError(f"{path}: it is not an MCAP file")
             self.size = file.seek(0, io.SEEK_END)
             self.finished = self._scan(file, self._read_summary())
+
+    def warn_if_cut(self) -> None:
+        if not self.finished:
+            _warn_of_cut(self.path.absolute(), self.size)
 
     def last_time(self, channels: Collection[int]) -> int:
         for block in reversed(self._holding(channels)):
@@ -181,12 +186,12 @@ class McapFile:
             data = memoryview(self._bytes(block.offset, block.length))
             if data[0] == Opcode.CHUNK:
                 data = memoryview(_unpacked(data[_RECORD.size :]))
-            at = 0
+            at = count = 0
             while at < len(data):
                 opcode, length = _RECORD.unpack_from(data, at)
                 at += _RECORD.size + length
                 body = data[at - length : at]
-                if not opcode or at > len(data):
+                if not opcode or at > len(data) or (count := count + 1) > _MAX_CHUNK_RECORDS:
                     raise ValueError("a record is malformed")
                 if opcode == Opcode.MESSAGE:
                     records.append(
@@ -227,6 +232,14 @@ class McapFile:
         self._damaged.add(offset)
 
 
+@lru_cache(256)  # once, however many readers a file has
+def _warn_of_cut(path: Path, size: int) -> None:
+    advice = "`kinopsis repair` mends it for other tools"
+    log.warning(
+        "%s: it was cut off at %.1f MB, and is read up to there; %s", path, size / 1e6, advice
+    )
+
+
 def _unpacked(chunk: memoryview) -> bytes | memoryview:
     _, _, size, crc, name_length = _CHUNK.unpack_from(chunk)
     name_end = _CHUNK.size + name_length
@@ -247,28 +260,38 @@ def _unpacked(chunk: memoryview) -> bytes | memoryview:
 
 def repair(path: Path, out: Path) -> int:
     """Copy all that can be read into a finished file, and return the number of messages."""
-    damaged, count = McapFile(path), 0
-    with create_new(out) as file:
-        writer = Writer(file)
-        writer.start(damaged.profile)
-        for name, values in damaged.metadata.items():
-            writer.add_metadata(name, values)
-        for each in damaged.attachments():
-            writer.add_attachment(
-                each.create_time, each.log_time, each.name, each.media_type, each.data
-            )
-        schemas = {
-            old: writer.register_schema(schema.name, schema.encoding, schema.data)
-            for old, schema in damaged.schemas.items()
-        }
-        channels = {
-            old: writer.register_channel(
-                c.topic, c.message_encoding, schemas.get(c.schema_id, 0), c.metadata
-            )
-            for old, c in damaged.channels.items()
-        }
-        for channel, sequence, time, published, data in damaged.messages(channels):
-            writer.add_message(channels[channel], time, bytes(data), published, sequence)
-            count += 1
-        writer.finish()  # type: ignore[no-untyped-call]
+    damaged = McapFile(path)
+    file = create_new(out)
+    try:
+        with file:
+            return _copy(damaged, file)
+    except BaseException:
+        out.unlink()
+        raise
+
+
+def _copy(damaged: McapFile, file: BinaryIO) -> int:
+    count = 0
+    writer = Writer(file)
+    writer.start(damaged.profile)
+    for name, values in damaged.metadata.items():
+        writer.add_metadata(name, values)
+    for each in damaged.attachments():
+        writer.add_attachment(
+            each.create_time, each.log_time, each.name, each.media_type, each.data
+        )
+    schemas = {
+        old: writer.register_schema(schema.name, schema.encoding, schema.data)
+        for old, schema in damaged.schemas.items()
+    }
+    channels = {
+        old: writer.register_channel(
+            c.topic, c.message_encoding, schemas.get(c.schema_id, 0), c.metadata
+        )
+        for old, c in damaged.channels.items()
+    }
+    for channel, sequence, time, published, data in damaged.messages(channels):
+        writer.add_message(channels[channel], time, bytes(data), published, sequence)
+        count += 1
+    writer.finish()  # type: ignore[no-untyped-call]
     return count

@@ -11,6 +11,7 @@ import msgspec
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.bus import wire
+from kinopsis.stream.files import expanded
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.topics import message_type
 from kinopsis.stream.recording import layout
@@ -39,6 +40,7 @@ class Recording:
             if header is None:
                 raise InputError(f"{path}: it is not a Kinopsis recording")
             self.header, self.parts = header, [first]
+            self.interrupted = False  # whether the recorder died, and missed some of the run
             for part, later in layout.later_parts(
                 layout.first_path(self.path, header.part)
             ).items():
@@ -46,8 +48,11 @@ class Recording:
                     file = McapFile(later)
                     if (other := header_of(file)) and other.id == header.id:
                         self.parts.append(file)
+                        self.interrupted |= header.whole and not other.whole
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
+        for file in self.parts:
+            file.warn_if_cut()
         self._warned: set[str] = set()
 
     def topics(self, role: Role) -> list[str]:
@@ -142,6 +147,15 @@ class Recording:
             for index, step in self.steps(topic):
                 yield from ((index, command) for command in step.commands)
 
+    def survey(self) -> dict[str, str]:
+        """What `kinopsis info` says of the run."""
+        settings, nodes = self.header.settings, self.header.settings.get("nodes")
+        return {
+            "run": f"{'live' if self.header.live else 'on a file'}, seed {settings.get('seed')}, "
+            + ("from its start" if self.whole else "from some way in"),
+            "nodes": ", ".join(nodes) if isinstance(nodes, dict) else "",
+        }
+
     def warn(self, topic: str, error: InputError) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
@@ -150,7 +164,7 @@ class Recording:
 
 def recording_at(name: str) -> Recording | None:
     """None if the source with this name is anything else."""
-    path = Path(name).expanduser()
+    path = expanded(name)
     try:
         file = McapFile(path) if is_mcap(path) else None
     except OSError:

@@ -12,11 +12,12 @@ import msgspec
 from mcap.writer import Writer
 
 from kinopsis.core.geometry.camera import Camera
+from kinopsis.stream import linux
 from kinopsis.stream.bus import wire
-from kinopsis.stream.files import create_new
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.packets import Packets
 from kinopsis.stream.messages.status import Status
+from kinopsis.stream.messages.topics import camera_of
 from kinopsis.stream.recording import layout, schema, standard
 from kinopsis.stream.recording.cdr import Cdr
 from kinopsis.stream.recording.layout import Header, RecordedCommand, RecordedStep, Role
@@ -41,7 +42,7 @@ class RecordingWriter:
         self._calibrations = calibrations or {}
         self._channels: dict[str, int] = {}
         self._schemas: dict[str, int] = {}
-        self._file = create_new(path)
+        self._file = path.open("xb")
         self._writer = Writer(self._file, _CHUNK_BYTES)
         self._writer.start("ros2", "kinopsis")
         described = {"version": str(layout.VERSION), "header": msgspec.json.encode(header).decode()}
@@ -66,14 +67,14 @@ class RecordingWriter:
         if role == "packets":
             self._calibrate(topic, time, again=False)
         self._add(topic, "", None if isinstance(message, Status) else role, message, time, sequence)
-        for suffix, kind, view in standard.views(message, _camera(topic)):
+        for suffix, kind, view in standard.views(message, camera_of(topic)):
             self._add(topic, suffix, None, view, time, kind=kind)
 
     def write_image(self, topic: str, frame: Frame, jpeg: bool) -> None:
         """Store a frame as ROS does, with its calibration beside it."""
         self._calibrate(topic, frame.time, again=True)
-        suffix, kind, image = standard.image_message(frame, _camera(topic), jpeg)
-        self._add(_camera(topic), suffix, "images", image, frame.time, frame.index, kind)
+        suffix, kind, image = standard.image_message(frame, camera_of(topic), jpeg)
+        self._add(camera_of(topic), suffix, "images", image, frame.time, frame.index, kind)
 
     def write_step(self, topic: str, index: int, time: float, step: wire.Step) -> None:
         commands = [(command.name, command.arguments) for command in step.commands]
@@ -87,6 +88,7 @@ class RecordingWriter:
 
     def flush(self) -> None:
         self._writer.flush()  # type: ignore[no-untyped-call]
+        linux.write_back(self._file.fileno())  # or `close` would stall for gigabytes
 
     def close(self) -> None:
         self._writer.finish()  # type: ignore[no-untyped-call]
@@ -100,7 +102,7 @@ class RecordingWriter:
             self._file.close()
 
     def _calibrate(self, topic: str, time: float, again: bool) -> None:
-        camera = _camera(topic)
+        camera = camera_of(topic)
         if camera in self._calibrations and (
             again or _ros_topic(camera, "camera_info") not in self._channels
         ):
@@ -141,10 +143,6 @@ def _type(kind: str | type) -> tuple[str, str, Cdr]:
         (kind, standard.definition(kind)) if isinstance(kind, str) else schema.definition(kind)
     )
     return name, text, Cdr(text)
-
-
-def _camera(topic: str) -> str:
-    return topic.rpartition("/")[0]
 
 
 def _ros_topic(topic: str, suffix: str) -> str:

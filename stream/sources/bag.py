@@ -1,12 +1,12 @@
 """The images of a ROS 1 or ROS 2 bag, with the camera_info beside them."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import zstandard
 from rosbags import rosbag1, rosbag2
 from rosbags.serde import SerdeError
 
@@ -14,9 +14,9 @@ from kinopsis.core.errors import InputError
 from kinopsis.stream.calibration import fitted
 from kinopsis.stream.messages.packets import IMAGE_FILE, Codec, Packet
 from kinopsis.stream.recording import layout, standard
-from kinopsis.stream.recording.mcap_file import McapFile
+from kinopsis.stream.recording.mcap_file import MAX_RECORD, McapFile
 from kinopsis.stream.recording.standard import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
-from kinopsis.stream.sources.base import Picture, Source, log
+from kinopsis.stream.sources.base import Picture, Source
 from kinopsis.stream.sources.options import SourceOptions
 from kinopsis.stream.sources.rendering import decode_image
 from kinopsis.stream.sources.video import DEFAULT_RATE
@@ -38,13 +38,20 @@ class Bag(ABC):
     def end(self, topic: str) -> int:
         """About when the topic's last message was logged, in nanoseconds."""
 
+    def images(self) -> list[str]:
+        return [
+            t for t, (kind, n) in self.topics.items() if n and kind in (IMAGE, COMPRESSED_IMAGE)
+        ]
+
     def decode(self, topic: str, data: bytes | memoryview) -> Any:
         """By ROS's own definitions: the bag's would have to be compiled."""
         store = standard.typestore(self.ros)
         read = store.deserialize_cdr if self.ros == 2 else store.deserialize_ros1
         try:
+            if self.ros == 2 and data[:4] == zstandard.FRAME_HEADER:  # `--compression-mode message`
+                data = zstandard.ZstdDecompressor().stream_reader(data).read(MAX_RECORD)
             return read(data, self.topics[topic][0])
-        except (SerdeError, AssertionError, ValueError, IndexError):
+        except (SerdeError, AssertionError, ValueError, IndexError, zstandard.ZstdError):
             raise InputError("a message is malformed") from None
 
     def survey(self) -> dict[str, str]:
@@ -60,9 +67,7 @@ class McapBag(Bag):
         self._files = files
         self.topics = {}
         for file in files:
-            if not file.finished:
-                advice = "`kinopsis repair` mends it for other tools"
-                log.warning("%s: it was cut off, and is read up to there; %s", file.path, advice)
+            file.warn_if_cut()
             for number, channel in file.channels.items():
                 schema = file.schemas.get(channel.schema_id)
                 kind = schema.name if schema else channel.message_encoding
@@ -134,9 +139,7 @@ class BagSource(Source):
         self._bag, self._topic = bag, topic or self._choose(bag, options.topic)
         kind, count = bag.topics[self._topic]
         self._stamped, self._delay = True, 0.0
-        first = next(self.pictures(-math.inf), None)
-        if first is None:
-            raise self.error(f"no image on {self._topic} can be read")
+        first = self.first_picture(f"no image on {self._topic} can be read")
         self.adopt(first)
         self.format = f"{bag.format}, {kind.rpartition('/')[2]} on {self._topic}"
         span = bag.end(self._topic) / 1e9 - self._delay - first.time
@@ -148,9 +151,7 @@ class BagSource(Source):
         )
 
     def _choose(self, bag: Bag, asked: str | None) -> str:
-        images = [
-            t for t, (kind, n) in bag.topics.items() if n and kind in (IMAGE, COMPRESSED_IMAGE)
-        ]
+        images = bag.images()
         if not images:
             raise self.error("there is no topic of images in it")
         if asked:
@@ -191,9 +192,6 @@ class BagSource(Source):
                     yield _picture(image, time, number)
             except InputError as error:
                 self.warn(f"an image on {self._topic} is left out: {error}")
-
-    def survey(self) -> dict[str, str]:
-        return super().survey() | self._bag.survey()
 
 
 def _picture(image: Any, time: float, number: int | None) -> Picture:

@@ -9,7 +9,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from kinopsis.core.arrays import MAX_PIXELS
 from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.stream.messages.base import Frame
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SLACK = 1e-6  # seconds; Unix times are no finer than this as floats
+SLACK = 1e-6  # seconds; Unix times are no finer than this as floats
 
 
 @dataclass(frozen=True)
@@ -95,11 +94,24 @@ class Source(ABC):
         self.description = description
         self.options = options
         self._warned: set[str] = set()
+        self._held: list[str] | None = None  # warnings that may yet become a refusal
         self._open: Generator[Picture | None] | None = None
 
     @abstractmethod
     def pictures(self, start: float) -> Generator[Picture | None]:
         """Pictures in order of time, from `start` or from anywhere before it."""
+
+    def first_picture(self, otherwise: str) -> Picture:
+        """Or one line that gives the first reason why there is none."""
+        self._held = []
+        with closing(self.pictures(-math.inf)) as pictures:
+            first = next(pictures, None)
+        held, self._held = self._held, None
+        if first is None:
+            raise self.error("; ".join([otherwise, *held[:1]]))
+        for text in held:
+            log.warning("%s: %s", self.description, text)
+        return first
 
     def adopt(self, first: Picture, how: Rendering | None = None) -> None:
         """Take the size of all frames, and the origin of `start` and `end`, from this picture."""
@@ -119,12 +131,18 @@ class Source(ABC):
         self.size, self.grey, self._stored_size = earlier.size, earlier.grey, earlier._stored_size
         self._rendering = earlier._rendering
 
+    @property
+    def granted(self) -> str:
+        return "{}x{} at {:.4g} frames/s, {}".format(*self.size, self.rate, self.format)
+
     def selects(self, time: float) -> bool:
-        return self.start - _SLACK <= time < self.end - _SLACK
+        return self.start - SLACK <= time < self.end - SLACK
 
     def check_size(self, width: int, height: int) -> None:
-        if width * height > MAX_PIXELS:
-            raise self.error(f"{width}x{height} frames are past the limit of 8K")
+        try:
+            rendering.check_size(width, height)
+        except InputError as error:
+            raise self.error(str(error)) from None
 
     def check_start(self) -> None:
         """Refuse a start time that leaves nothing, before anybody waits for frames."""
@@ -142,7 +160,7 @@ class Source(ABC):
                 if picture is None:
                     yield None
                     continue
-                if picture.time >= self.end - _SLACK:
+                if picture.time >= self.end - SLACK:
                     return
                 if self.keep_packets:
                     unsent.add(picture)
@@ -195,7 +213,10 @@ class Source(ABC):
         """Tell the user, once for each kind of trouble."""
         if (kind or text) not in self._warned:
             self._warned.add(kind or text)
-            log.warning("%s: %s", self.description, text)
+            if self._held is None:
+                log.warning("%s: %s", self.description, text)
+            else:
+                self._held.append(text)
 
     def error(self, text: str) -> InputError:
         return InputError(f"{self.description}: {text}")

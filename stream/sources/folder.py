@@ -1,14 +1,18 @@
 """Folders of images: plain ones, and those of the TUM, EuRoC and KITTI data sets."""
 
 import math
+import os
 import re
 from collections.abc import Generator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+import cv2
+
 from kinopsis.core.errors import InputError
-from kinopsis.stream.calibration import load_camera
+from kinopsis.core.geometry.camera import Camera
+from kinopsis.stream.calibration import fitted, load_camera
 from kinopsis.stream.messages.packets import IMAGE_FILE, Codec, Packet
 from kinopsis.stream.sources.base import Picture, Source
 from kinopsis.stream.sources.options import SourceOptions
@@ -23,6 +27,15 @@ IMAGE_SUFFIXES = frozenset(
 _CAMERA_FOLDERS = ("mav0/cam0", "cam0", "image_0", "image_2", "image_00", "image_02", "rgb")
 _IMAGE_FOLDERS = ("data", "img", "img1", "images", "color")
 _COMPRESSED = (b"\x89PNG", b"\xff\xd8", b"RIFF")
+# TUM RGB-D publishes these on its "file formats" page, and not in its folders.
+_TUM_CAMERAS = {
+    f"rgbd_dataset_freiburg{number}": Camera(640, 480, *pinhole, "radtan", lens)
+    for number, pinhole, lens in [
+        (1, (517.3, 516.5, 318.6, 255.3), (0.2624, -0.9531, -0.0054, 0.0026, 1.1633)),
+        (2, (520.9, 521.0, 325.1, 249.7), (0.2312, -0.7849, -0.0033, -0.0001, 0.9172)),
+        (3, (535.4, 539.2, 320.1, 247.6), (0.0, 0.0, 0.0, 0.0, 0.0)),
+    ]
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class Listing:
     kind: str
     files: list[Path]
     times: list[float] | None = None
-    calibration: Path | None = None
+    calibration: Path | Camera | None = None
     camera: str | None = None  # which of those in the calibration file
 
 
@@ -46,20 +59,22 @@ class ImageFolder(Source):
         if len(by_time) < len(times):
             self.warn(f"{len(times) - len(by_time)} images repeat another's time and are left out")
         self._entries = sorted(by_time.items())
-        first = next(self.pictures(-math.inf), None)
-        if first is None:
-            raise self.error("none of its images can be read")
+        first = self.first_picture("none of its images can be read")
         self.adopt(first)
         if listing.times and len(by_time) > 1:
             self.rate = (len(by_time) - 1) / (max(times) - min(times))
         self.count = sum(map(self.selects, by_time))
         self.duration = len(by_time) / self.rate
         self.format = f"{listing.kind}, {listing.files[0].suffix[1:].lower()}"
-        if listing.calibration and listing.calibration.is_file():
-            try:
+        if path.is_file() and (pages := cv2.imcount(os.fsencode(path))) > 1:  # type: ignore[arg-type]
+            self.warn(f"only the first of its {pages} pictures is read; save them as a folder")
+        try:
+            if isinstance(listing.calibration, Camera):
+                self.calibration = fitted(listing.calibration, self.size, self.description)
+            elif listing.calibration and listing.calibration.is_file():
                 self.calibration = load_camera(listing.calibration, self.size, listing.camera)
-            except InputError as error:
-                self.warn(f"its calibration is not used: {error}")
+        except InputError as error:
+            self.warn(f"its calibration is not used: {error}")
 
     def pictures(self, start: float) -> Generator[Picture]:
         for time, file in self._entries:
@@ -90,7 +105,8 @@ def _listing(path: Path, choice: str | None) -> Listing:
     if (above / f"{path.name}.csv").is_file() and path.name == "data":
         return Listing("EuRoC", *_listed(above / "data.csv", path, 10**9), above / "sensor.yaml")
     if (above / f"{path.name}.txt").is_file() and path.name in ("rgb", "depth"):
-        return Listing("TUM", *_listed(above / f"{path.name}.txt", above, 1))
+        camera = _TUM_CAMERAS.get("_".join(above.name.split("_")[:3]))
+        return Listing("TUM", *_listed(above / f"{path.name}.txt", above, 1), camera)
     if (above / "times.txt").is_file() and re.fullmatch(r"image_\d", path.name):
         times = _times(above / "times.txt", len(files))
         return Listing("KITTI", files, times, above / "calib.txt", f"P{path.name[-1]}")

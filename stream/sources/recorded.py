@@ -1,8 +1,11 @@
 """The frames of a recording of ours, exactly as its run saw them."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from kinopsis.core.errors import InputError
@@ -11,24 +14,23 @@ from kinopsis.stream.recording.layout import nanoseconds
 from kinopsis.stream.recording.mcap_file import McapFile
 from kinopsis.stream.recording.pictures import PacketDecoder
 from kinopsis.stream.recording.reader import Recording, header_of, is_mcap
-from kinopsis.stream.sources.bag import BagSource, McapBag, RosBag, take_calibration
-from kinopsis.stream.sources.base import Picture, Source
+from kinopsis.stream.sources.bag import Bag, BagSource, McapBag, RosBag, take_calibration
+from kinopsis.stream.sources.base import SLACK, Picture, Source
 from kinopsis.stream.sources.folder import natural_order
 from kinopsis.stream.sources.options import SourceOptions
+from kinopsis.stream.sources.rendering import check_size
 from kinopsis.stream.sources.video import DEFAULT_RATE
 
 _ENDINGS = ("frames", "packets", "image", "image/compressed")  # of a camera's topics
+_KEYS_TRIED = 8
 
 
 class RecordedSource(Source):
     def __init__(self, recording: Recording, camera: str, options: SourceOptions) -> None:
         super().__init__(str(recording.path), options)
         self._recording, self._topic = recording, f"{camera}/{Packets.topic}".lstrip("/")
-        self._bag = McapBag(recording.parts)
         self._shape: tuple[tuple[int, int], bool] | None = None
-        first = next(self.pictures(-math.inf), None)
-        if first is None:
-            raise self.error("none of its frames can be decoded")
+        first = self.first_picture("none of its frames can be decoded")
         self.adopt(first)
         self._shape = self.size, self.grey
         assert first.codec
@@ -38,11 +40,32 @@ class RecordedSource(Source):
         self.rate = (count - 1) / span if count > 1 and span > 0 else DEFAULT_RATE
         self.duration = count / self.rate
         self.count = None if options.start or options.end else count
-        take_calibration(self, self._bag, self._bag.named("calibration", camera), rectified=False)
+        bag = McapBag(recording.parts)
+        take_calibration(self, bag, bag.named("calibration", camera), rectified=False)
 
     def pictures(self, start: float) -> Generator[Picture]:
+        # A key frame does not always restore the pictures just after it.
+        begin = self._key_time(start - SLACK)
+        for _ in range(_KEYS_TRIED):
+            with closing(self._decoded(begin, start)) as pictures:
+                first = next(pictures, None)
+                if isinstance(first, Picture) or not begin:
+                    yield from self._kept(chain([first] if first else [], pictures))
+                    return
+            begin = self._key_time(begin / 1e9 - SLACK, before=True)
+        yield from self._kept(self._decoded(begin, start))
+
+    def _kept(self, pictures: Iterable[Picture | Packets]) -> Generator[Picture]:
+        for each in pictures:
+            if isinstance(each, Picture):
+                yield each
+            else:
+                self.warn(f"frames from {each.index} to the next key frame are lost", "lost")
+
+    def _decoded(self, begin: int, start: float) -> Generator[Picture | Packets]:
+        """From `start` on, each message's picture; or the message, if that cannot be decoded."""
         decoder, expected = None, (0, 0)
-        for entry in self._recording.entries("packets", self._topic, self._key_time(start)):
+        for entry in self._recording.entries("packets", self._topic, begin):
             message = self._recording.typed(entry, Packets, self._topic)
             if message is None:
                 continue
@@ -55,46 +78,48 @@ class RecordedSource(Source):
                 expected = entry.part, (entry.sequence + 1) % 2**32
                 pixels = decoder.decode(message)
             except InputError as error:
-                self._recording.warn(self._topic, error)
+                self.warn(f"a frame is left out: {error}", "frame")
                 continue
             taken += message.packets
-            if pixels is not None:
+            start = -math.inf if message.time >= start - SLACK else start
+            if start == -math.inf and pixels is not None:
                 yield Picture(
                     message.time, pixels, codec, tuple(taken), message.pts, message.index, message
                 )
                 taken.clear()
-            else:
-                taken = decodable_tail(taken)
-                if message.time >= start:
-                    self.warn(f"frames from {message.index} to the next key frame are lost", "lost")
+                continue
+            taken = decodable_tail(taken)
+            if start == -math.inf:
+                yield message
 
     def _check(self, message: Packets) -> None:
         how = message.rendering
-        self.check_size(*how.size)
+        check_size(*how.size)
         if min(how.size) < 1 or (how.size, how.grey) != (self._shape or (how.size, how.grey)):
             raise InputError("a frame's size is impossible")
         if not (0 <= how.turns < 4 and 0 <= how.colorspace < 64 and 0 <= how.color_range < 3):
             raise InputError("a frame's orientation or colours are impossible")
 
-    def _key_time(self, start: float) -> int:
-        """When the key frame that `start` needs was stored. Looks ever further back."""
+    def _key_time(self, time: float, before: bool = False) -> int:
+        """When the last key frame was stored, up to (or before) the first frame from `time` on."""
         lead = 0.25
-        while start - lead > self.origin:
-            keys: list[tuple[int, int]] = []
-            for entry in self._recording.entries("packets", self._topic, nanoseconds(start - lead)):
-                if message := self._recording.typed(entry, Packets, self._topic):
-                    keys += [(packet.pts, entry.time) for packet in message.packets if packet.key]
-                    if message.time >= start - 1e-6:
-                        if usable := [time for pts, time in keys if pts <= message.pts]:
-                            return usable[-1]
-                        break
+        while time > self.origin:
+            found = None
+            for entry in self._recording.entries("packets", self._topic, nanoseconds(time - lead)):
+                message = self._recording.typed(entry, Packets, self._topic)
+                if message is None:
+                    continue
+                reached = message.time >= time
+                if not (reached and before) and any(packet.key for packet in message.packets):
+                    found = entry.time
+                if reached:
+                    break
             else:
-                return nanoseconds(start)  # it lies past the end
+                return nanoseconds(time)  # it lies past the end
+            if found is not None or time - lead <= self.origin:
+                return found or 0
             lead *= 4
         return 0
-
-    def survey(self) -> dict[str, str]:
-        return super().survey() | self._bag.survey()
 
 
 def open_recorded(recording: Recording, options: SourceOptions) -> Source:
@@ -119,13 +144,45 @@ def open_recorded(recording: Recording, options: SourceOptions) -> Source:
 
 def open_bag(path: Path, options: SourceOptions) -> Source:
     """A recording of ours, or another program's bag: a file, or a folder of its parts."""
+    bag = _bag_at(path)
+    if isinstance(bag, Recording):
+        return open_recorded(bag, options)
+    return BagSource(bag, str(path), options)
+
+
+def survey_bag(path: Path, options: SourceOptions) -> list[dict[str, str]]:
+    """The facts of each camera, or of the chosen one; then of the whole."""
+    bag = _bag_at(path)
+    opener: Callable[[SourceOptions], Source]
+    if isinstance(bag, Recording):
+        cameras, whole = bag.cameras(), bag.survey() | McapBag(bag.parts).survey()
+        opener = partial(open_recorded, bag)
+    else:
+        cameras, whole, opener = bag.images(), bag.survey(), partial(BagSource, bag, str(path))
+    if options.topic:
+        return [opener(options).survey(), whole]
+    surveys = []
+    for camera in cameras:
+        try:
+            facts = opener(replace(options, topic=camera)).survey()
+        except InputError as error:
+            facts = {"problem": str(error)}
+        surveys.append({"topic": camera} | facts if len(cameras) > 1 else facts)
+    return [*surveys, whole]
+
+
+def _bag_at(path: Path) -> Recording | Bag:
     parts = sorted(path.glob("*.mcap"), key=natural_order) if path.is_dir() else [path]
     if not (parts and is_mcap(parts[0])):
-        ros = 2 if path.is_dir() or path.suffix == ".db3" else 1
-        return BagSource(RosBag(path, ros), str(path), options)
+        with suppress(IsADirectoryError), path.open("rb") as file:
+            if file.read(7) == b"#ROSBAG":
+                return RosBag(path, 1)
+        return RosBag(path, 2)
     files = [McapFile(part) for part in parts]
     if not header_of(files[0]):
-        return BagSource(McapBag(files), str(path), options)
+        if not (files[0].finished or files[0].channels):
+            raise InputError(f"{path}: it is damaged, or was cut off before its first message")
+        return McapBag(files)
     if path.is_dir():
         raise InputError(f"{path}: name one recording in this folder, such as {parts[0].name}")
-    return open_recorded(Recording(path, files[0]), options)
+    return Recording(path, files[0])

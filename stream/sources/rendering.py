@@ -1,9 +1,11 @@
 """From a decoded picture of any format to an upright 8-bit frame."""
 
+import io
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+from warnings import catch_warnings
 
 import av
 import cv2
@@ -11,7 +13,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from kinopsis.core.arrays import Image
+from kinopsis.core.arrays import MAX_PIXELS, Image
 from kinopsis.core.errors import InputError
 from kinopsis.stream.messages.packets import Rendering
 
@@ -19,6 +21,7 @@ Allocate = Callable[[tuple[int, ...]], Image]
 Pixels = av.VideoFrame | NDArray[Any]
 
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000")
 _SIMD_WIDTH = 16  # FFmpeg converts this many pixels at once, past the end of an unpadded row
 _OUTLIERS = 0.1  # percent of pixels at either end that may be dead or hot
 _HEADROOM = 0.1
@@ -30,6 +33,7 @@ def new_image(shape: tuple[int, ...]) -> Image:
 
 def decode_image(data: bytes) -> NDArray[Any]:
     """Decode an image file to grey or BGR at its own depth, upright as its EXIF tag asks."""
+    check_size(*_stated_size(data))  # a small file can unpack to gigabytes
     try:
         flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
@@ -38,6 +42,24 @@ def decode_image(data: bytes) -> NDArray[Any]:
     if pixels is None:
         raise InputError("the image is incomplete or damaged")
     return pixels
+
+
+def _stated_size(data: bytes) -> tuple[int, int]:
+    """OpenCV cannot read a header alone."""
+    from PIL import Image as Pillow
+
+    try:
+        with catch_warnings(action="ignore"), Pillow.open(io.BytesIO(data), "r", _FORMATS) as image:
+            return image.size
+    except Pillow.DecompressionBombError:
+        raise InputError("its size is past the limit of 8K") from None
+    except (OSError, ValueError):
+        raise InputError("the image is incomplete or damaged") from None
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{width}x{height} frames are past the limit of 8K")
 
 
 def checksum(image: Image) -> int:

@@ -101,6 +101,8 @@ class VideoFile(Source):
                     yield packet
         except av.FFmpegError as error:
             self.warn(f"the file ends early: {error.strerror}", "end")
+        # Times are negative where a broadcast's clock wraps round.
+        reached -= min((container.start_time or 0) / av.time_base, 0)
         promised = self.duration if "avi" in container.format.name else _length(container)
         if self.duration and promised and 0 < reached < promised - max(0.1, 2.5 / self.rate):
             self.warn(f"the file ends early, after {reached:.2f} of {promised:.2f} s", "end")

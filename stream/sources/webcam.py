@@ -36,8 +36,7 @@ class Webcam(LiveSource):
             raise InputError(f"{path}: {advice}") from None
         super().__init__(f"{self._device.name} ({path})", options, container)
         if self.size != (options.size or self.size) or _rate_gap(self.rate, options.rate):
-            granted = "{}x{} at {:.4g} frames/s".format(*self.size, self.rate)
-            self.warn(f"the nearest that it gives is {granted}; see `kinopsis cameras`")
+            self.warn(f"the nearest that it gives is {self.granted}; see `kinopsis cameras`")
 
     def connect(self) -> InputContainer:
         """A camera that was unplugged may come back under another number."""
