@@ -1,7 +1,8 @@
 """Output files, which never replace what is there unasked."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,17 +26,24 @@ def check_writable(path: Path, overwrite: bool) -> None:
 
 
 def write_whole(path: Path, data: bytes, overwrite: bool) -> None:
-    """A failure leaves the earlier file, if any, as it was."""
+    with replacing(path, overwrite) as partial:
+        partial.write_bytes(data)
+
+
+@contextmanager
+def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a name to write under. A failure leaves the earlier file, if any, as it was."""
     check_writable(path, overwrite)
     partial = path.with_name(f".{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(data)
+        yield partial
         partial.replace(path)
     except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    finally:
         with suppress(OSError):
             partial.unlink()
-        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def create_new(path: Path) -> BinaryIO:

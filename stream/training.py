@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kinopsis.core.arrays import Image
-from kinopsis.core.errors import InputError
-from kinopsis.core.recognition.clips import Clip, blamed
+from kinopsis.core.errors import InputError, blamed
+from kinopsis.core.recognition.clips import Clip
 from kinopsis.core.recognition.model import check_names
 from kinopsis.core.recognition.recipe import Kind
 from kinopsis.core.recognition.training import Score, train

@@ -8,7 +8,12 @@ from kinopsis.core.dynamics.autoregression import fit_autoregression
 from kinopsis.core.dynamics.factor_model import fit_factor_model
 from kinopsis.core.dynamics.non_gaussian import fit_non_gaussian
 from kinopsis.core.dynamics.periodic import fit_periodic
-from kinopsis.core.dynamics.reduction import Reduction, checked_signal, principal_components
+from kinopsis.core.dynamics.reduction import (
+    Reduction,
+    checked_count,
+    checked_signal,
+    principal_components,
+)
 from kinopsis.core.dynamics.subspace import identify_subspace
 from kinopsis.core.dynamics.system import LinearSystem
 from kinopsis.core.errors import InputError
@@ -34,17 +39,26 @@ def fit_reduced(
 
     "non-gaussian" is the paper's full model: a periodic part, and independent inputs to the rest.
     """
-    if method not in get_args(Method):
-        raise InputError(f"unknown method {method!r}: choose from {', '.join(get_args(Method))}")
+    check_choices(method, order, components)
     series = checked_signal(signal)
     if method == "factor":
         model = fit_factor_model(series, components, order)
         return model.reduction, model.factors
     if method == "autoregression":
-        reduction = principal_components(series, order or components or min(50, len(series) // 2))
+        # More components keep more detail. With nearly one for each sample, A only replays them.
+        usual = min(120, 3 * len(series) // 4)
+        reduction = principal_components(series, order or components or usual)
         return reduction, fit_autoregression(reduction.scores)
     reduction = principal_components(series, components or order or min(30, len(series) // 6))
     if method == "subspace":
         return reduction, identify_subspace(reduction.scores, order)
     stochastic = identify_subspace if method == "periodic" else fit_non_gaussian
     return reduction, fit_periodic(reduction.scores, order, fit_stochastic=stochastic)
+
+
+def check_choices(method: Method, order: int | None, components: int | None) -> None:
+    if method not in get_args(Method):
+        names = ", ".join(get_args(Method))
+        raise InputError(f"{method!r} is no method for a clip or signal: choose from {names}")
+    checked_count("the order", order)
+    checked_count("the number of components", components)

@@ -13,7 +13,7 @@ from kinopsis.core.errors import InputError
 Signal = NDArray[Any]  # (samples, outputs), of any real type: video stays uint8
 
 MIN_SAMPLES = 8
-_BLOCK = 2**21  # values converted to floating point at a time
+_BLOCK = 2**19  # values converted to floating point at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +63,24 @@ def principal_components(signal: ArrayLike, components: int | None = None) -> Re
     energies, courses = _leading(products, components, 1e-6 if series.itemsize < 8 else 1e-12)
     sizes = np.sqrt(energies)
     weights = (courses / sizes).astype(block.dtype)
-    loadings = np.concatenate([block @ weights for _, block in centred_blocks(series, mean)])
+    loadings = np.empty((len(mean), len(sizes)), block.dtype)
+    for part, block in centred_blocks(series, mean):
+        np.matmul(block, weights, out=loadings[part])
     return Reduction(mean, loadings, courses * sizes)
 
 
 def centred_blocks(series: Signal, mean: Doubles) -> Iterator[tuple[slice, Signal]]:
     """Yield the centred signal as (some outputs, samples), so that video is never copied whole."""
     precision = np.result_type(series.dtype, np.float32)
+    for part in blocks(series):
+        centred = series[:, part].astype(precision)
+        centred -= mean[part].astype(precision)
+        yield part, centred.T
+
+
+def blocks(series: Signal) -> list[slice]:
     step = max(1, _BLOCK // len(series))
-    for start in range(0, len(mean), step):
-        part = slice(start, start + step)
-        yield part, np.subtract(series[:, part], mean[part], dtype=precision).T
+    return [slice(start, start + step) for start in range(0, series.shape[1], step)]
 
 
 def _leading(products: Doubles, count: int | None, floor: float) -> tuple[Doubles, Doubles]:

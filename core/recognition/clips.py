@@ -1,7 +1,6 @@
 """Stored clips, and the samples that a model of each kind takes from them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinopsis.core.arrays import Doubles, Image, checked_image
-from kinopsis.core.errors import InputError
+from kinopsis.core.errors import InputError, blamed
 from kinopsis.core.recognition.collecting import Collector, Liveliness
 from kinopsis.core.recognition.label import UNKNOWN, Label
 from kinopsis.core.recognition.model import Recogniser, verdict
@@ -77,15 +76,6 @@ class Clip:
             label=label,
             group=group,
         )
-
-
-@contextmanager
-def blamed(name: str) -> Iterator[None]:
-    """Make every `InputError` name this file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error) if name in str(error) else f"{name}: {error}") from None
 
 
 def samples(recipe: Recipe, clip: Clip, size: Size | None = None) -> Iterable[Timed]:

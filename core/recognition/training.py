@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from kinopsis.core.arrays import Doubles, Floats, Ints
-from kinopsis.core.errors import InputError
+from kinopsis.core.errors import InputError, blamed
 from kinopsis.core.recognition.classifier import Examples, Judge, fit_classifier, folds
-from kinopsis.core.recognition.clips import Clip, blamed, joint_samples, samples
+from kinopsis.core.recognition.clips import Clip, joint_samples, samples
 from kinopsis.core.recognition.collecting import Collector
 from kinopsis.core.recognition.gaits import aligned_joints
 from kinopsis.core.recognition.label import UNKNOWN

@@ -1,0 +1,41 @@
+"""Writes synthesised pictures and films."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import cv2
+
+from kinopsis.core.arrays import Image
+from kinopsis.core.errors import InputError
+from kinopsis.stream.files import replacing, write_whole
+from kinopsis.stream.video_writer import VideoWriter
+
+
+def write_picture(path: Path, picture: Image, overwrite: bool) -> None:
+    encoded, data = cv2.imencode(path.suffix, picture)
+    if not encoded:
+        raise InputError(f"{path}: this format cannot hold the picture; use .png")
+    write_whole(path, data.tobytes(), overwrite)
+
+
+def write_film(
+    path: Path, frames: Iterator[Image], rate: float, seconds: float, overwrite: bool
+) -> tuple[int, bool]:
+    """Return the number of frames, and whether Ctrl-C ended them. The file is finished even so."""
+    written, interrupted = 0, False
+    try:
+        with replacing(path, overwrite) as partial, VideoWriter(partial, rate) as writer:
+            try:
+                for written in itertools.count(1):
+                    writer.write(next(frames))
+                    if written + 0.5 > seconds * rate:
+                        break
+            except KeyboardInterrupt:
+                if written <= 1:
+                    raise
+                interrupted = True
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return written, interrupted
