@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from kinopsis.stream.bus.publisher import Publisher
     from kinopsis.stream.bus.subscription import subscribe
     from kinopsis.stream.calibration import load_camera
+    from kinopsis.stream.camera_file import save_camera
     from kinopsis.stream.maps import load_map, save_map
     from kinopsis.stream.sources.opening import open_source
     from kinopsis.stream.video_writer import VideoWriter
@@ -19,6 +20,7 @@ __all__ = [
     "load_camera",
     "load_map",
     "open_source",
+    "save_camera",
     "save_map",
     "send_command",
     "subscribe",
@@ -31,6 +33,7 @@ __getattr__ = lazy_names(
     VideoWriter="kinopsis.stream.video_writer",
     load_camera="kinopsis.stream.calibration",
     load_map="kinopsis.stream.maps",
+    save_camera="kinopsis.stream.camera_file",
     save_map="kinopsis.stream.maps",
     open_source="kinopsis.stream.sources.opening",
 )

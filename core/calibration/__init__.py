@@ -1,0 +1,1 @@
+"""Measuring a lens from pictures of a flat board."""
