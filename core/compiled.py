@@ -8,22 +8,19 @@ when its module is imported. So nothing compiles in the middle of a run, and nod
 the import share the code. Arrays must be C-contiguous.
 """
 
-import hashlib
 import logging
-import os
-import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
 from numba.core import event, types
 from numba.core.types.containers import BaseTuple
 
+from kinopsis.core.compiled_cache import caching
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_CORE = Path(__file__).parent
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _OPTIONS = {
@@ -38,22 +35,13 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Arguments: scalars, `core.arrays` types, tuples."""
     hints = get_type_hints(function, include_extras=True)
     signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_root() / _source_hash(Path(function.__code__.co_filename)))
-    try:
-        with event.install_listener("numba:compile", _Announcer()):
-            return cast(Function, numba.njit([signature], cache=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    with caching(function), event.install_listener("numba:compile", _Announcer()):
+        return cast(Function, numba.njit([signature], cache=True, **_OPTIONS)(function))
 
 
 def subroutine(function: Function) -> Function:
     """Mark a function that only kernels call. It is compiled as a part of them."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kinopsis"
 
 
 def _numba_type(hint: Any, mutable: bool = False) -> Any:
@@ -68,21 +56,6 @@ def _numba_type(hint: Any, mutable: bool = False) -> Any:
     # numba converts no field of a named tuple, so its arrays are writable and its floats floats.
     fields = get_type_hints(hint, include_extras=True).values()
     return BaseTuple.from_types([_numba_type(field, True) for field in fields], hint)
-
-
-@cache
-def _source_hash(module: Path) -> str:
-    """Hash a module with all of `core` that it imports: numba misses edits to other files."""
-    sources: dict[Path, str] = {}
-    pending = [module]
-    while pending:
-        path = pending.pop()
-        if path not in sources:
-            sources[path] = path.read_text(encoding="utf-8")
-            for name in re.findall(r"^(?:from|import) kinopsis\.core\b(\S*)", sources[path], re.M):
-                target = _CORE.joinpath(*name.split("."))
-                pending += target.glob("*.py") if target.is_dir() else [target.with_suffix(".py")]
-    return hashlib.sha256("".join(sorted(sources.values())).encode()).hexdigest()[:16]
 
 
 @cache

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 PROGRAM = """
 from typing import NamedTuple
@@ -29,14 +30,24 @@ print(out.rows, len(add_rows.signatures))
 """
 
 
-def test_a_kernel_compiles_once_for_writable_and_read_only_arrays(tmp_path):
-    (tmp_path / "program.py").write_text(PROGRAM)
+def run_from(folder, **environment):
+    folder.mkdir()
+    (folder / "program.py").write_text(PROGRAM)
     command = [sys.executable, "-c", "import program"]
-    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
-    first, second = (
-        subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-        for _ in range(2)
-    )
-    assert first.stdout == second.stdout == "[3. 3.] 1\n", first.stderr
-    assert "Compiling" in first.stderr
-    assert second.stderr == ""
+    env = os.environ | environment
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    assert done.stdout == "[3. 3.] 1\n", done.stderr
+    return done.stderr
+
+
+def test_a_kernel_compiles_once_wherever_it_is_installed(tmp_path):
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(run_from, tmp_path / n, XDG_CACHE_HOME=str(tmp_path)) for n in "ab"]
+    assert sorted("Compiling" in run.result() for run in runs) == [False, True]
+
+
+def test_a_kernel_is_kept_even_without_a_writable_home(tmp_path):
+    environment = {"XDG_CACHE_HOME": os.devnull, "TMPDIR": str(tmp_path)}
+    assert "Compiling" in run_from(tmp_path / "a", **environment)
+    assert run_from(tmp_path / "b", **environment) == ""
+    assert not list(tmp_path.glob("?/**/*.nb?"))

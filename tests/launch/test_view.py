@@ -157,7 +157,7 @@ def test_track_teach_and_record_from_the_page(page, film, tmp_path):
         page.get_by_role("button", name="Teach").click()
         drag(page, canvas, film.truth.screen_region, (320, 240))
         page.get_by_label("Class name").fill(name)
-        page.get_by_label("seconds").fill("1.5")
+        page.get_by_label("seconds").fill("1.1")
         page.get_by_role("button", name="Learn").click()
         expect(page.locator("#lesson")).to_be_hidden()
         page.get_by_role("button", name="Record").click()

@@ -91,6 +91,7 @@ async function take(piece) {
     toast(`${piece.label} was not learnt: ${piece.problem}`, "down");
   } else {
     toast(`Learnt ${piece.label}`);
+    byId("classes").dataset.empty = "Watching…";
     byId("save-model").hidden = !classifier();
   }
 }
