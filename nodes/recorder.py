@@ -122,8 +122,10 @@ class RecorderNode(Sink[RecorderSettings]):
         elif message is not None:
             file.write(topic, message)
         if envelope.step != wire.NOTHING:
-            when = message.time if message else self._time or 0.0
-            file.write_step(topic, envelope.index, when, wire.decode(envelope.step, wire.Step))
+            step = wire.decode(envelope.step, wire.Step)
+            if not step.unsent:
+                when = message.time if message else self._time or 0.0
+                file.write_step(topic, envelope.index, when, step)
 
     def _store_frame(
         self, file: RecordingWriter, topic: str, frame: Frame | Packets, sequence: int

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kinopsis.nodes.base import Settings, Sink, Topics
-from kinopsis.stream.bus.wire import Envelope
+from kinopsis.stream.bus.wire import NOTHING, Envelope, Step, decode
 from kinopsis.stream.messages.base import Message
 from kinopsis.stream.messages.topics import camera_of
 from kinopsis.stream.results.base import ResultWriter
@@ -36,7 +36,7 @@ class WriterNode(Sink[WriterSettings]):
         self._all = list(made.values())
 
     def take(self, topic: str, message: Message | None, envelope: Envelope) -> None:
-        if message is not None:
+        if message is not None and not _unsent(envelope):
             for writer in self._writers[topic]:
                 writer.write(message)
 
@@ -44,3 +44,7 @@ class WriterNode(Sink[WriterSettings]):
         for writer in self._all:
             writer.close()
         return ()
+
+
+def _unsent(envelope: Envelope) -> bool:
+    return envelope.step != NOTHING and decode(envelope.step, Step).unsent

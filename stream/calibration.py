@@ -19,6 +19,8 @@ from kinopsis.stream.text import read_text
 log = logging.getLogger(__name__)
 
 _MAX_BYTES = 2**20
+_MIN_FOCAL = 10  # less is millimetres, or a fraction of the width
+_MAX_NUMBER = 1e9
 _FORMATS = "ROS, OpenCV, Kalibr, EuRoC, ORB-SLAM, KITTI or COLMAP"
 _RADTAN = (
     "",
@@ -77,6 +79,10 @@ def checked(stated: Stated, size: tuple[int, int] | None) -> Camera:
     if min(fx, fy) <= 0:
         sign = "negative" if min(fx, fy) < 0 else "zero"
         raise InputError(f"the focal length is {sign}, so this camera was never calibrated")
+    if min(fx, fy) < _MIN_FOCAL:
+        raise InputError(f"a focal length of {min(fx, fy):g} cannot be in pixels")
+    if max(map(abs, [*stated.intrinsics, *stated.size, *stated.distortion])) > _MAX_NUMBER:
+        raise InputError(f"no camera has a number past {_MAX_NUMBER:g}")
     # With no size at all, the principal point is the best clue to it.
     extent = stated.size or size or (math.ceil(2 * cx + 1), math.ceil(2 * cy + 1))
     if len(extent) != 2 or min(extent) < 1:
@@ -212,7 +218,7 @@ def _yaml(text: str) -> Any:
     text = re.sub(r"(?m)^([ ]*[\w.]+):(?=\S)", r"\1: ", text)  # OpenCV needs no space there
     try:
         return next(filter(None, yaml.load_all(text, yaml.BaseLoader)), None)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         raise InputError(
             "it is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")

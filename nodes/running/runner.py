@@ -54,7 +54,7 @@ class Runner(Generic[Shape]):
         self.vitals = node.context.vitals[node.context.name]
         self.publishers: dict[str, Publisher] = {}
         self.commands: list[wire.Command] = []  # obeyed since the last step
-        self.resumed: int | None = None
+        self.resumed = b""
         self._inputs: list[Input] = []
         self._opened = ExitStack()
         self._earlier = self.vitals.cpu, self.vitals.dropped, self.vitals.refused
@@ -146,6 +146,14 @@ class Runner(Generic[Shape]):
         if self._resumes and topic == self.first_topic:
             self.vitals.save(bytes(body))
 
+    def restored(self, saved: bytes) -> Message:
+        kind = next(iter(self.node.topics_out().values()))
+        return wire.decode(saved, Message if kind is Frame else kind)
+
+    def resume(self, saved: bytes) -> None:
+        self.node.resume(self.restored(saved))
+        self.resumed = saved
+
     def count_step(self, index: int, captured: float, began: float) -> None:
         vitals, now = self.vitals, time.monotonic()
         if self._restarted:
@@ -181,10 +189,7 @@ class Runner(Generic[Shape]):
         self.connect()
         self.node.start()
         if saved := self.vitals.last_saved():
-            kind = next(iter(self.node.topics_out().values()))
-            last = wire.decode(saved, Message if kind is Frame else kind)
-            self.node.resume(last)
-            self.resumed = last.index
+            self.resume(saved)
         self.vitals.phase = Phase.RUNNING
 
     def _check_in(self) -> None:

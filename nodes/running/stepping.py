@@ -41,7 +41,6 @@ class NodeRunner(Runner[Node[Any]]):
             for kind in node.reads
         ]
         self._size: tuple[int, int] | None = None
-        self._recent: deque[Message] = deque(maxlen=2)
 
     def loop(self) -> None:
         if self.wiring.script:
@@ -70,7 +69,7 @@ class NodeRunner(Runner[Node[Any]]):
         inputs = {topic: index for topic, (index, _) in used.items()}
         repeats = {topic: repeat for topic, (_, repeat) in used.items() if repeat}
         step = wire.Step(life, self.resumed, inputs, self.commands, repeats)
-        self.commands, self.resumed = [], None
+        self.commands, self.resumed = [], b""
         published = set()
         try:
             for output in self.node.step(message) or ():
@@ -78,8 +77,6 @@ class NodeRunner(Runner[Node[Any]]):
                 first = topic == self.first_topic
                 self.publish(output, topic, envelope.captured, step if first else None)
                 published.add(topic)
-                if first and self.wiring.script:
-                    self._recent.append(output)
         except InputError as error:
             if not (self.context.live or self.wiring.script):
                 raise
@@ -164,7 +161,9 @@ class NodeRunner(Runner[Node[Any]]):
                 self._use(side, used)
             message = self._driver.open(envelope) if envelope.index == index else None
             if message is None:
-                self._publish_blanks(envelope, set(), None)
+                if envelope.index == index:
+                    log.warning("%s: the recording lacks frame %d", self.context.name, index)
+                self._skip(envelope, step.resumed if envelope.index > stepped else b"")
                 continue
             for command in step.commands:
                 self._obey_again(command)
@@ -177,6 +176,14 @@ class NodeRunner(Runner[Node[Any]]):
                 log.exception("%s fails at frame %d, where it died", self.context.name, stepped)
             del message
 
+    def _skip(self, envelope: wire.Envelope, saved: bytes) -> None:
+        """A message that was saved but not recorded may still have reached another node."""
+        published = set()
+        if saved and (last := self.restored(saved)).index == envelope.index:
+            published.add(self.topic_of(last))
+            self.publish(last, captured=envelope.captured, step=wire.Step(unsent=True))
+        self._publish_blanks(envelope, published, None)
+
     def _obey_again(self, command: wire.Command) -> None:
         try:
             self.node.command(command.name, command.arguments)
@@ -184,14 +191,12 @@ class NodeRunner(Runner[Node[Any]]):
         except InputError as error:
             log.warning("%s refuses the recorded %r: %s", self.context.name, command.name, error)
 
-    def _restart(self, resumed: int | None) -> None:
+    def _restart(self, saved: bytes) -> None:
         assert self.wiring.rebuild
         self.node = self.wiring.rebuild()
         self._size = None
         for side in self._sides:
             side.used = None
         self.node.start()
-        for last in self._recent:
-            if last.index == resumed:
-                self.node.resume(last)
-                self.resumed = resumed
+        if saved:
+            self.resume(saved)

@@ -30,10 +30,11 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a node used for one message, besides its driving input: enough to repeat a live run."""
 
     life: int = 0  # how often the node had been restarted
-    resumed: int | None = None  # on a life's first step: the index that it carried on from
+    resumed: bytes = b""  # on a life's first step: the message that it carried on from
     inputs: dict[str, int] = {}  # the index taken from each other topic
     commands: list[Command] = []  # obeyed since the step before
     repeats: dict[str, int] = {}  # how many messages with that same index came before it
+    unsent: bool = False  # in a repeat: the recorded node died before this reached the sinks
 
 
 class Envelope(msgspec.Struct, frozen=True, gc=False):

@@ -41,10 +41,10 @@ class RecordedCommand:
 class RecordedStep:
     index: int
     life: int
-    resumed: int | None
+    resumed: bytes
     inputs: dict[str, int]
     repeats: dict[str, int]
-    commands: list[tuple[str, Any]]
+    commands: list[tuple[str, dict[str, Any]]]
 
 
 def nanoseconds(time: float) -> int:

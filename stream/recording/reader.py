@@ -128,18 +128,13 @@ class Recording:
 
     def steps(self, topic: str) -> Iterator[tuple[int, wire.Step]]:
         """What the node with this first topic did: each frame's index, and what went into it."""
-        last = RecordedStep(-1, 0, None, {}, {}, [])
         for entry in self.entries("steps", topic):
             if step := self.typed(entry, RecordedStep, topic):
-                if step.resumed is not None and step.resumed > last.index:
-                    # It died while sending this one, which its next life then built on.
-                    yield step.resumed, wire.Step(last.life, None, last.inputs, [], last.repeats)
-                commands = [wire.Command(name, arguments) for name, arguments in step.commands]
+                told = [wire.Command(name, arguments) for name, arguments in step.commands]
                 yield (
                     step.index,
-                    wire.Step(step.life, step.resumed, step.inputs, commands, step.repeats),
+                    wire.Step(step.life, step.resumed, step.inputs, told, step.repeats),
                 )
-                last = step
 
     def commands(self, topic: str) -> Iterator[tuple[int, wire.Command]]:
         """Those that the node with this first topic obeyed, each with the frame that followed."""

@@ -123,7 +123,7 @@ class RosBag(Bag):
     def stored(self, topic: str, start: int = 0) -> Iterator[Stored]:
         with self._opened() as reader:
             for _, time, data in reader.messages(reader.topics[topic].connections, start or None):
-                yield time, None, data
+                yield int(time), None, memoryview(data)  # SQLite keeps any type in any column
 
     def end(self, topic: str) -> int:
         return self._end

@@ -14,10 +14,12 @@ from rosbags.highlevel import AnyReader
 
 from kinopsis.core import InputError
 from kinopsis.stream import Publisher, open_source, send_command, subscribe
+from kinopsis.stream.bus import wire
 from kinopsis.stream.recording.reader import Recording
 from support.cameras import RtspCamera
 from support.clips import numbered, write_clip
-from support.processes import kinopsis, refusal, started
+from support.processes import eventually, kinopsis, refusal, started
+from support.recordings import record
 from support.toy_nodes import Level, launch_file
 
 
@@ -104,6 +106,50 @@ def test_a_live_run_is_repeated_with_its_skips_commands_and_restarts(tmp_path, l
     assert rosbags_counts(recording)["/commands"] == 1
 
 
+def test_a_message_that_died_with_its_node_is_repeated_for_those_that_got_it(tmp_path):
+    saved = wire.encode(Level(index=3, time=0.12, grey=0, whole=True, steps=500))
+
+    def steps(writer, frame):
+        if frame.index != 3:
+            step = wire.Step(int(frame.index > 3), saved * (frame.index == 4))
+            writer.write_step("level", frame.index, frame.time, step)
+        step = wire.Step(inputs={"level": frame.index})
+        writer.write_step("tracks", frame.index, frame.time, step)
+
+    record(write_clip(tmp_path / "clip.mp4", 6), tmp_path / "run.mcap", steps)
+    rows = again(launch_file(tmp_path, ""), tmp_path / "run.mcap", "--as-recorded").splitlines()
+    assert [float(row.split(b",")[5]) for row in rows[1:]] == [1, 2, 3, 500, 501, 502]
+
+
+def test_a_crash_in_the_field_happens_again_at_the_desk(tmp_path, long_clip):
+    file, recording = launch_file(tmp_path, long_clip, "fail_at = 20"), tmp_path / "run.mcap"
+    live = kinopsis("launch", file, "--realtime", "--record", recording, status=1)
+    assert "meter keeps failing" in live.stderr
+    flags = "--set", f"capture.source={recording}", "--out", tmp_path / "desk", "--as-recorded"
+    desk = kinopsis("launch", file, *flags).stderr
+    assert "meter fails at frame 2" in desk
+    assert 'raise RuntimeError("out of cheese")' in desk
+
+
+def test_two_cameras_share_a_recording(tmp_path):
+    clips = {"front": write_clip(tmp_path / "a.mp4", 30), "back": tmp_path / "b.avi"}
+    write_clip(clips["back"], 20, "rawvideo", pix_fmt="bgr24")
+    file, recording = launch_file(tmp_path, ""), tmp_path / "run.mcap"
+    table = "[nodes.'{0}/capture']\nsource = '{1}'\n[nodes.'{0}/boxer']\nkind = 'toy_nodes:Boxer'\n"
+    file.write_text("".join(table.format(*each) for each in clips.items()))
+    kinopsis("launch", file, "--record", recording)
+    for camera, clip in clips.items():
+        stored = [frame.image for frame in open_source(recording, topic=camera)]
+        assert np.array_equal(stored, [frame.image for frame in open_source(clip)])
+    with pytest.raises(InputError, match="--topic: back, front"):
+        open_source(recording)
+    with (
+        subscribe("back/tracks", mode="every", reader="me", timeout=60) as tracks,
+        started("replay", recording, "--wait-for", "me"),
+    ):
+        assert [each.index for each in tracks] == list(range(20))
+
+
 def test_a_users_frames_and_messages_are_recorded_and_fed_back(tmp_path):
     launch_file(tmp_path, "")
     file, recording = tmp_path / "bus.toml", tmp_path / "bus.mcap"
@@ -168,7 +214,7 @@ def test_a_full_disk_fails_the_run_and_keeps_what_was_written(tmp_path, live):
     assert json.loads((tmp_path / "out/summary.json").read_text())["frames"] == 160 or not live
 
 
-def test_recording_starts_and_stops_on_command_between_key_frames(tmp_path):
+def test_recording_starts_on_command_between_key_frames_and_outlives_a_restart(tmp_path):
     clip = write_clip(tmp_path / "clip.mp4", 250)
     file = launch_file(tmp_path, clip)
     file.write_text(file.read_text() + "[nodes.recorder]\n")
@@ -182,11 +228,15 @@ def test_recording_starts_and_stops_on_command_between_key_frames(tmp_path):
         with pytest.raises(InputError, match="already"):
             send_command("recorder", "start")
         now = next(levels).index
-        levels_until(levels, lambda level: level.index > now + 8)
+        levels_until(levels, lambda level: level.index > now + 20)
+        with subscribe("status", timeout=60) as statuses:
+            os.kill(next(statuses).nodes["recorder"].pid, signal.SIGKILL)
+            next(s for s in statuses if s.nodes["recorder"].restarts)
+        eventually(path.with_suffix(".2.mcap").exists)
         assert not send_command("recorder", "stop")["recording"]
     pixels = {frame.time: frame.image for frame in open_source(clip)}
     frames = list(open_source(path))
-    assert len(frames) == rosbags_counts(path)["/packets"] > 3
+    assert len(frames) > 3
     assert all(np.array_equal(frame.image, pixels[frame.time]) for frame in frames)
 
 

@@ -71,6 +71,9 @@ def test_a_fisheye_is_never_read_as_radtan(tmp_path):
     ("name", "old", "new", "says"),
     [
         ("ros", "260", "0", "focal length is zero"),
+        ("ros", "260", "0.8", "cannot be in pixels"),
+        ("ros", "158", "1e308", "no camera has"),
+        ("ros", "260", '"\\U99999999"', "not valid YAML"),
         ("ros", "260", ".nan", "numbers"),
         ("ros", "260", "260,5", "9 numbers"),
         ("ros", "-5e-4", "0, 0, 0.2, 0, 0", "more than 5"),
