@@ -19,8 +19,9 @@ from kinopsis.core.recognition.support_vectors import fit_duels, margins
 PENALTY = 22.0
 WIDTH = 2.0  # of the kernel, in mean squared distances
 TUNING_FOLDS = 6
-SHARPNESSES = np.geomspace(0.1, 12, 32)
-USUAL_SHARPNESS = 4.0
+USUAL_SHARPNESS = 3.0  # times the root of the number of classes, whose odds against one add up
+SHARPNESS_FACTORS = np.geomspace(1 / 32, 4, 29)
+CONTENDERS = 12  # tuning looks at an example's likeliest classes only
 UNMEASURED_REACH = 1.35  # times the least, when no class has two groups to measure it by
 EDGE = 16  # the power at which belief falls off at the reach
 
@@ -97,6 +98,7 @@ class Judge:
         self._classifier = classifier
         self._measure = metric.ruler(classifier.examples.descriptors, classifier.scale)
         self._weights = classifier.weights.astype(np.float64)
+        self._present = np.isin(range(self._weights.shape[1]), classifier.examples.classes)
 
     def probabilities(self, descriptors: Floats) -> Doubles:
         """Return (descriptors, classes + 1), where the last column is for none of the classes."""
@@ -104,7 +106,7 @@ class Judge:
         shaped, plain = self._measure(descriptors)
         classes = classifier.examples.classes
         duels = margins(np.exp(shaped / -classifier.width), classes, self._weights)
-        chances = _coupled(duels, classifier.sharpness, classes)
+        chances = _coupled(duels, classifier.sharpness, self._present)
         strangeness = np.minimum(plain.min(axis=1, keepdims=True) / classifier.reach**2, 1e6)
         known = 1 / (1 + strangeness ** (EDGE / 2))
         return np.hstack([known * chances, 1 - known])
@@ -129,7 +131,7 @@ def fit_classifier(examples: Examples, count: int, metric: Metric) -> Classifier
         shaped, plain = table.ruler(descriptors, scale)(descriptors)
         width = WIDTH * float(shaped.mean()) or 1.0
         gram = table.repaired(np.exp(shaped / -width))
-        trials.append(_Trial(scale, width, gram, *_tuned(gram, examples, count)))
+        trials.append(_Trial(scale, width, gram, *_tuned(gram, examples)))
     # A few held-out groups are a noisy test, so a rival to the first must win by far.
     best = min(trials, key=lambda trial: trial.loss if trial is trials[0] else 1.5 * trial.loss + 1)
     weights = fit_duels(best.gram, classes, count, PENALTY).astype(np.float32)
@@ -144,27 +146,37 @@ def folds(groups: Ints, most: int) -> Iterator[Bools]:
         yield places == fold
 
 
-def _tuned(gram: Doubles, examples: Examples, count: int) -> tuple[float, float]:
+def _tuned(gram: Doubles, examples: Examples) -> tuple[float, float]:
     """Return the sharpness that best predicts held-out groups, and its negative log likelihood."""
     classes = examples.classes
-    losses = 2 * np.log(SHARPNESSES / USUAL_SHARPNESS) ** 2
+    sharpnesses = SHARPNESS_FACTORS * USUAL_SHARPNESS * len(np.unique(classes)) ** 0.5
+    losses = 2 * np.log(SHARPNESS_FACTORS) ** 2
     for held in folds(examples.groups, TUNING_FOLDS):
         kept = np.flatnonzero(~held)
         tested = np.flatnonzero(held & np.isin(classes, classes[kept]))
         if len(tested):
-            weights = fit_duels(gram[np.ix_(kept, kept)], classes[kept], count, PENALTY)
-            duels = margins(gram[np.ix_(tested, kept)], classes[kept], weights)
-            for place, sharpness in enumerate(SHARPNESSES):
-                chances = _coupled(duels, sharpness, classes[kept])
+            present, known = np.unique(classes[kept], return_inverse=True)
+            weights = fit_duels(gram[np.ix_(kept, kept)], known, len(present), PENALTY)
+            duels = margins(gram[np.ix_(tested, kept)], known, weights)
+            duels = _among_contenders(duels, np.searchsorted(present, classes[tested]))
+            for place, sharpness in enumerate(sharpnesses):
+                truths = _coupled(duels, sharpness, np.ones(duels.shape[1], bool))[:, 0]
                 # The small share of chance keeps one mislabelled clip from blunting all the rest.
-                truths = 0.99 * chances[np.arange(len(tested)), classes[tested]] + 0.01 / count
-                losses[place] -= np.log(truths).sum()
-    return float(SHARPNESSES[losses.argmin()]), float(losses.min())
+                losses[place] -= np.log(0.99 * truths + 0.01 / len(present)).sum()
+    return float(sharpnesses[losses.argmin()]), float(losses.min())
 
 
-def _coupled(duels: Doubles, sharpness: float, classes: Ints) -> Doubles:
+def _among_contenders(duels: Doubles, truths: Ints) -> Doubles:
+    """The duels between each example's true class, which comes first, and its strongest rivals."""
+    rows = np.arange(len(duels))
+    defeats = -duels.min(axis=2)
+    defeats[rows, truths] = -1
+    order = defeats.argsort(axis=1)[:, :CONTENDERS]
+    return np.asarray(duels[rows[:, None, None], order[:, :, None], order[:, None, :]])
+
+
+def _coupled(duels: Doubles, sharpness: float, present: Bools) -> Doubles:
     """Join the pairs' odds into one distribution: 1 / p_i = sum_j odds(j beats i)."""
-    present = np.bincount(classes, minlength=duels.shape[1]) > 0
     chances: Doubles = present / (np.exp(np.minimum(-sharpness * duels, 50)) @ present + 1e-9)
     return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 

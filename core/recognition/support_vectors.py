@@ -7,20 +7,20 @@ where the added 1 stands for the bias, by greedy coordinate descent.
 import numpy as np
 
 from kinopsis.core.arrays import Doubles, Doubles2, Ints, Ints1, Mutable
-from kinopsis.core.compiled import kernel
+from kinopsis.core.compiled import kernel, subroutine
 
 TOLERANCE = 0.01  # on a margin of 1
 MAX_STEPS_PER_EXAMPLE = 200
 
 
 def fit_duels(gram: Doubles, classes: Ints, count: int, penalty: float) -> Doubles:
-    """Return (examples, classes): each example's weight in its class's duel with each other."""
+    """Return (examples, classes): each example's weight in its class's duel with each other.
+
+    `classes` must be sorted.
+    """
     weights = np.zeros((len(classes), count))
-    present = np.unique(classes)
-    for place, first in enumerate(present):
-        for second in present[:place]:
-            members = np.flatnonzero((classes == first) | (classes == second))
-            _fit_duel(gram, classes, members, first + second, penalty, weights)
+    edges = np.searchsorted(classes, np.arange(count + 1))
+    _fit_duels(gram, classes, edges, penalty, weights)
     return weights
 
 
@@ -35,7 +35,7 @@ def margins(similarities: Doubles, classes: Ints, weights: Doubles) -> Doubles:
     return votes - votes.transpose(0, 2, 1)
 
 
-@kernel
+@subroutine
 def _fit_duel(
     gram: Doubles2,
     classes: Ints1,
@@ -80,3 +80,17 @@ def _fit_duel(
             slopes[j] += step * row[j] + partner_step * partner[j]
     for i in range(size):
         weights[members[i], class_sum - classes[members[i]]] = alphas[i]
+
+
+@kernel
+def _fit_duels(
+    gram: Doubles2, classes: Ints1, edges: Ints1, penalty: float, weights: Mutable[Doubles2]
+) -> None:
+    for first in range(len(edges) - 1):
+        for second in range(first):
+            ours, theirs = edges[first + 1] - edges[first], edges[second + 1] - edges[second]
+            if ours and theirs:
+                members = np.empty(theirs + ours, np.int64)
+                for i in range(len(members)):
+                    members[i] = i + (edges[second] if i < theirs else edges[first] - theirs)
+                _fit_duel(gram, classes, members, first + second, penalty, weights)
