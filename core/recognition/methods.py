@@ -14,7 +14,7 @@ CELL = patches.SMALLEST_SIDE  # the side of a patch model in a segmentation, in 
 CELL_METRIC = Standardised(least_reach=1.2, reach_factor=1.5, least_spread=0.02)
 _METRICS = {
     "texture": Standardised(0.7, 1.8, 0.005, leading=patches.SPEED_FEATURES),
-    "gait": Standardised(1.15, 1.25, 1.0),
+    "gait": Standardised(1.35, 1.18, 1.0),
     "joints": Standardised(0.2, 1.4, 0.001),
 }
 

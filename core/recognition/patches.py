@@ -24,8 +24,11 @@ SMALLEST_SIDE = PATCH << (LEVELS - 1)
 WARM_UP = 3  # frames before the first statistics
 
 # Intensities are in grey levels, and gradients in grey levels a pixel.
-STILL_PRIOR = 8.0  # the squared gradient below which a patch is taken to stand still
+STILL_PRIOR = 4.0  # the squared gradient below which a patch is taken to stand still
+BY_CHANCE = 0.2  # of the change that a drift leaves unexplained, it explains this share by chance
+MOST_NOISE = 10.0  # of the squared difference: what is left beyond this is misfit
 TEXTURED = 20.0  # the squared gradient at which a patch has half a vote
+FEW_VOTES = 0.02  # a patch; with more, only their shares count, which dim light does not change
 COMPRESSION = 30.0  # the squared difference at which compression sets in
 FAINT_VARIANCE = 0.1  # of compressed differences: below it, correlations are mostly noise
 SPEED_BINS, SLOWEST, SPEED_STEP = 10, -3.5, 0.5  # in the logarithm of pixels a frame
@@ -68,7 +71,8 @@ class PatchStatistics:
 def describe(sums: Doubles) -> Floats:
     """The descriptors, (..., FEATURES), of sums over any patches and frames."""
     means = sums[..., :_COUNT] / sums[..., _COUNT:]
-    speeds = np.sqrt(np.abs(means[..., :SPEED_BINS]))
+    votes = np.abs(means[..., :SPEED_BINS])
+    speeds = np.sqrt(votes / (votes.sum(axis=-1, keepdims=True) + FEW_VOTES))
     variance = np.abs(means[..., SPEED_BINS : SPEED_BINS + 1])
     correlations = means[..., SPEED_BINS + 1 : _SHAPE] / (variance + FAINT_VARIANCE)
     rest = np.concatenate([np.sqrt(variance), correlations, means[..., _SHAPE:]], axis=-1)
@@ -79,7 +83,7 @@ def describe(sums: Doubles) -> Floats:
 # Planes 0 to 2 hold the last compressed differences in turn. All have a border of one pixel.
 _IMAGE, _DX, _DY, _DT = 3, 4, 5, 6
 # (plane, plane, dx, dy) for the structure tensor; then (0, frames back, dx, dy) for the lags.
-_GRADIENTS = ((_DX, _DX), (_DY, _DY), (_DX, _DY), (_DX, _DT), (_DY, _DT))
+_GRADIENTS = ((_DX, _DX), (_DY, _DY), (_DX, _DY), (_DX, _DT), (_DY, _DT), (_DT, _DT))
 _PRODUCTS = np.array([(*pair, 0, 0) for pair in _GRADIENTS] + [(0, *lag) for lag in LAGS])
 _TENSOR = len(_GRADIENTS)
 
@@ -133,12 +137,16 @@ def _add_patches(planes: Floats3, seen: int, sums: Mutable[Floats3]) -> None:
         for column in range(columns):
             cell = sums[row * sums.shape[0] // rows, column * sums.shape[1] // columns]
             xx, yy, xy = means[0, column], means[1, column], means[2, column]
-            xt, yt = means[3, column], means[4, column]
+            xt, yt, tt = means[3, column], means[4, column], means[5, column]
             prior = STILL_PRIOR + 0.02 * (xx + yy)
             determinant = (xx + prior) * (yy + prior) - xy * xy
             u = (xy * yt - (yy + prior) * xt) / determinant
             v = (xy * xt - (xx + prior) * yt) / determinant
-            place = (0.5 * math.log(np.float32(u * u + v * v + 1e-6)) - SLOWEST) / SPEED_STEP
+            # Sensor noise would pass for a slow drift, so its part of the fit is taken off.
+            explained = -(u * xt + v * yt)
+            real = max(1 - BY_CHANCE * min(tt - explained, MOST_NOISE) / (explained + 1e-6), 0.0)
+            log_speed = 0.5 * math.log(np.float32(real * (u * u + v * v) + 1e-6))
+            place = (log_speed - SLOWEST) / SPEED_STEP
             place = min(max(place, 0.0), SPEED_BINS - 1.001)
             lower, contrast = int(place), xx + yy + TEXTURED
             vote = (xx + yy) / contrast

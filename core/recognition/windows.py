@@ -5,15 +5,18 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kinopsis.core.arrays import Doubles, Floats
+from kinopsis.core.arrays import Doubles, Floats, Image
 from kinopsis.core.recognition.pacing import Thinner
 from kinopsis.core.recognition.patches import WARM_UP, PatchStatistics, describe
 
 Sample = NDArray[np.generic]  # a grey image, a silhouette or joint positions
 Describer = Callable[[Doubles], Floats | None]  # of an evenly timed signal, (frames, ...)
+
+REPEAT = 0.2  # a frame that changes less than this share of the one before is a repeat
 
 
 class Window(ABC):
@@ -65,6 +68,9 @@ class PatchWindow(Window):
         self._statistics: PatchStatistics | None = None
         self._ring: deque[Floats] = deque()
         self._sums: Doubles = np.zeros(0)
+        self._previous: Image | None = None
+        self._change = 0.0  # from the frame before it
+        self._unused = 0.0  # the periods of a repeat
 
     def _push(self, sample: Sample, periods: float) -> None:
         if self._statistics is None:
@@ -72,12 +78,24 @@ class PatchWindow(Window):
             grid = (width // self._cell, height // self._cell) if self._cell else (1, 1)
             self._statistics = PatchStatistics((width, height), grid)
         self.frames = min(self.frames + 1, self.length)
-        added = self._statistics.update(np.ascontiguousarray(sample, np.uint8), min(periods, 3.0))
+        image = np.ascontiguousarray(sample, np.uint8)
+        if self._repeats(image):
+            self._unused = periods
+            return
+        added = self._statistics.update(image, min(periods + self._unused, 3.0))
+        self._unused = 0.0
         if added is not None:
             self._sums = self._sums + added if self._ring else added.astype(np.float64)
             self._ring.append(added)
             if len(self._ring) > self.length - WARM_UP:
                 self._sums -= self._ring.popleft()
+
+    def _repeats(self, image: Image) -> bool:
+        """Webcams and rate converters repeat frames, which must not count as standing still."""
+        change = 0.0 if self._previous is None else cv2.norm(image, self._previous, cv2.NORM_L1)
+        repeated = change < REPEAT * self._change
+        self._previous, self._change = image, change
+        return repeated
 
 
 class SignalWindow(Window):

@@ -39,6 +39,19 @@ def test_speed_is_measured_by_capture_time():
     assert commonest_speed(slow_camera) == commonest_speed(described(drifting(0.6)))
 
 
+def test_repeated_frames_do_not_count_as_standing_still():
+    images = drifting(0.4, 20)
+    stuttering = [images[n - (n % 5 == 4)] for n in range(20)]
+    speeds = np.s_[: patches.SPEED_BINS]
+    np.testing.assert_allclose(described(stuttering)[speeds], described(images)[speeds], atol=0.1)
+
+
+def test_sensor_noise_does_not_pass_for_motion():
+    noise = np.random.default_rng(0).normal(0, 2, (12, 96, 96))
+    images = (drifting(0, 1)[0] + noise).round().clip(0, 255).astype(np.uint8)
+    assert described(images)[0] ** 2 > 0.75
+
+
 def test_the_correlations_of_a_known_autoregression():
     random, pole, field, images = np.random.default_rng(0), 0.5, 0, []
     for _ in range(60):
