@@ -11,6 +11,7 @@ import os
 import time
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -195,7 +196,7 @@ def speed(data):
     grey = [image for clip in clips[::12] for _, image in clip.read()]
     grey = [cv2.cvtColor(each, cv2.COLOR_BGR2GRAY) if each.ndim == 3 else each for each in grey]
     cost("texture, 160x120", TextureLabeller(model).update, grey, 10)
-    pairs = list(zip(grey[:200], grey[1:201], strict=True))
+    pairs = list(pairwise(grey[:201]))
     flow = lambda pair, _: cv2.calcOpticalFlowFarneback(*pair, None, 0.5, 3, 15, 3, 5, 1.2, 0)  # noqa: E731
     cost("OpenCV's Farneback flow alone, 160x120", flow, pairs, 10)
     for width, height in ((640, 480), (1920, 1080), (3840, 2160)):

@@ -5,6 +5,7 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from kinopsis.core.recognition.skeletons import words_of
 from kinopsis.stream.text import read_text
 
 _HEADER_LINES = 50  # titles and comments may come first
+_LONGEST_LINE = 100_000
 _TIME_WORDS = {"t", "time", "timestamp", "stamp", "elapsed"}
 _UNITS = {  # in seconds
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -22,7 +24,7 @@ _UNITS = {  # in seconds
     **dict.fromkeys(("us", "µs", "μs", "usec", "microseconds"), 1e-6),
     **dict.fromkeys(("ns", "nsec", "nanoseconds"), 1e-9),
 }
-_MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+_MISSING = re.compile(r"(?i)-{0,2}|\?|na|#?n/a|null|none|#[a-z/0]+[!?]")  # last: as #DIV/0!
 _PLAIN = str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}", "--", " '\N{RIGHT SINGLE QUOTATION MARK}\xa0\u202f"
 )
@@ -45,6 +47,8 @@ def read_joints(path: Path) -> JointTable:
 
 
 def _parse(lines: list[str]) -> JointTable:
+    if max(map(len, lines)) > _LONGEST_LINE:
+        raise InputError(f"a line is longer than the limit of {_LONGEST_LINE:,} characters")
     start, separator, header = _find_header(lines)
     joints, clock = _joint_columns(header), _time_column(header)
     columns = [clock, *(column for axes in joints.values() for column in axes)]
@@ -54,12 +58,15 @@ def _parse(lines: list[str]) -> JointTable:
     for number, line in enumerate(lines[start + 1 :], start + 2):
         row = _cells(line, separator)
         filled = [cell for cell in row if cell]
-        if len(filled) < 2 or filled[0].startswith("#") or row == header:
+        if len(filled) < 2 or _is_note(filled[0]) or row == header:
             continue  # a gap, a note, or the header once more
         if len(row) < needed or any(row[len(header) :]):
             raise InputError(f"line {number} has {len(row)} values, and the header {len(header)}")
+        if not rows and row[clock].strip("()[]").lower() in _UNITS:  # a row of units
+            header[clock] += f" {row[clock]}"
+            continue
         numbers.append(number)
-        rows.append([row[column] for column in columns])
+        rows.append([_plain_time(row[clock]), *(row[column] for column in columns[1:])])
     if not rows:
         raise InputError("it is too short: no row follows the header")
 
@@ -75,7 +82,31 @@ def _parse(lines: list[str]) -> JointTable:
         )
     order = np.argsort(times, kind="stable")
     positions = values[order, 1:].reshape(len(order), len(joints), -1)
-    return JointTable(tuple(joints), times[order] - times.min(), positions)
+    # Some pose estimators write zeros for what they did not see. A root joint is always zero.
+    zero = (positions == 0).all(axis=2)
+    positions[zero & ~zero.all(axis=0)] = math.nan
+    seen = np.isfinite(positions).all(axis=2).any(axis=0)
+    names = tuple(name for name, known in zip(joints, seen, strict=True) if known)
+    if len(names) < 2:
+        raise InputError("fewer than two joints have a position in any row")
+    return JointTable(names, times[order] - times.min(), positions[:, seen])
+
+
+def _is_note(cell: str) -> bool:
+    return cell.startswith("#") and not _MISSING.fullmatch(cell)
+
+
+def _plain_time(cell: str) -> str:
+    """Seconds for `1:02.5`, `0:01:02.5` or an ISO date and time; anything else as it is."""
+    if ":" not in cell:
+        return cell
+    try:
+        if "-" in cell:
+            return f"{datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp():.6f}"
+        parts = cell.replace(",", ".").split(":")[:-4:-1]
+        return f"{sum(float(part) * 60**place for place, part in enumerate(parts)):.6f}"
+    except ValueError:
+        return cell
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -142,6 +173,7 @@ def _seconds(times: Doubles, name: str) -> Doubles:
 
 def _numbers(rows: list[list[str]], line_numbers: list[int], names: list[str]) -> Doubles:
     text = "\n".join("\n".join(row) for row in rows).translate(_PLAIN)
+    text = re.sub(r"(?m)^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text)  # as accountants write
     for mark, other in (",.", ".,"):
         if _groups_thousands(text, mark, other):
             text = text.replace(mark, "")
@@ -151,7 +183,7 @@ def _numbers(rows: list[list[str]], line_numbers: list[int], names: list[str]) -
             values.append(float(cell))
         except ValueError:
             row, column = divmod(place, len(names))
-            if cell.lower() not in _MISSING:
+            if not _MISSING.fullmatch(cell):
                 where = f"line {line_numbers[row]}, column {names[column]}"
                 raise InputError(f"{where}: {rows[row][column][:40]!r} is not a number") from None
             values.append(math.nan)
