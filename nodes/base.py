@@ -12,6 +12,7 @@ from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.nodes.vitals import Vitals
 from kinopsis.stream.bus.wire import Envelope, Step
+from kinopsis.stream.files import expanded
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.topics import camera_of
 
@@ -35,7 +36,7 @@ class Settings(BaseModel):
 def _anchored(value: Any, folder: Path) -> Any:
     if type(value) in (list, tuple):
         return type(value)(_anchored(item, folder) for item in value)
-    return folder / value.expanduser() if isinstance(value, Path) else value
+    return folder / expanded(value) if isinstance(value, Path) else value
 
 
 @dataclass(frozen=True)

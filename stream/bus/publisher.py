@@ -105,8 +105,7 @@ class Publisher:
         """Send a message with its provenance, and return its encoded body."""
         if self._kind is not None and not isinstance(message, (self._kind, Encoded)):
             raise InputError(f"{self.topic!r} takes {self._kind.__name__} messages")
-        if not math.isfinite(message.time):
-            raise InputError(f"a message's time must be finite, not {message.time}")
+        Message.check(message)  # the rest is checked by each reader
         self._wait_for_room()
         if captured is None:
             captured = clock.monotonic()
@@ -118,8 +117,8 @@ class Publisher:
         elif isinstance(message, Encoded):
             content, version = message.body, message.body_version
         body = msgspec.Raw(wire.encode(content))
-        if len(body) > wire.MAX_BYTES - 65536:
-            raise InputError(f"a message on {self.topic!r} is past {wire.MAX_BYTES >> 20} MB")
+        if len(body) > message.most_bytes - 65536:
+            raise InputError(f"a message on {self.topic!r} is past {message.most_bytes >> 20} MB")
         self._last = wire.Envelope(
             self.topic,
             version,

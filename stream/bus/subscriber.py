@@ -151,7 +151,9 @@ class Subscriber:
         if image is None:
             self.dropped += 1
             return None
-        return Frame(index=notice.index, time=notice.time, image=image)
+        frame = Frame(index=notice.index, time=notice.time, image=image)
+        frame.check()
+        return frame
 
     def _send_receipt(self, sender: int) -> None:
         self._receipted = self._count

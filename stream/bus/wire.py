@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from kinopsis.core.errors import InputError
+from kinopsis.stream.messages.base import Message
 
 MAX_BYTES = 64 << 20
 NOTHING = msgspec.Raw(b"\xc0")
@@ -113,6 +114,8 @@ def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
 
 def decode(data: bytes | memoryview | msgspec.Raw, kind: type[Decoded]) -> Decoded:
     """Check and decode, or raise `InputError`."""
+    if len(data) > getattr(kind, "most_bytes", len(data)):
+        raise InputError(f"oversized message: {len(data) >> 20} MB of {kind.__name__}")
     try:
         if kind is not Envelope and not isinstance(data, msgspec.Raw):
             # Skip through it first, so that no list is made at a length that it only claims.
@@ -120,6 +123,8 @@ def decode(data: bytes | memoryview | msgspec.Raw, kind: type[Decoded]) -> Decod
         decoded: Decoded = _decoder(cast(Any, kind)).decode(data)
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise InputError(f"malformed message: {error}") from error
-    if not math.isfinite(getattr(decoded, "captured" if kind is Envelope else "time", 0.0)):
+    if isinstance(decoded, Message):
+        decoded.check()
+    elif not math.isfinite(getattr(decoded, "captured" if kind is Envelope else "time", 0.0)):
         raise InputError("malformed message: its time is not finite")
     return decoded

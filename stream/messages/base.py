@@ -3,9 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from kinopsis.core.arrays import Image
+from kinopsis.core.errors import InputError
 
 MESSAGE_TYPES: dict[str, type["Message"]] = {}
+SMALL_BYTES = 4 << 20
+
+_MOST_SECONDS = 9e9  # as nanoseconds, times must fit 64 bits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +25,7 @@ class Message:
 
     topic: ClassVar[str]
     version: ClassVar[int] = 1
+    most_bytes: ClassVar[int] = 64 << 20  # of its wire form
 
     index: int  # of the frame that this message describes
     time: float  # when that frame was captured, in seconds
@@ -28,9 +35,27 @@ class Message:
         if "topic" in vars(cls):
             MESSAGE_TYPES[cls.topic] = cls
 
+    def check(self) -> None:
+        """Raise `InputError` for what the fields' types allow, but a reader could not use."""
+        if not abs(self.time) < _MOST_SECONDS:
+            raise InputError(
+                f"a message's time must be a finite number of seconds, not {self.time}"
+            )
+        if not -1 <= self.index < 2**53:
+            raise InputError(f"a message's index must be a frame's number, not {self.index}")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Frame(Message):
     topic = "frames"
 
     image: Image
+
+
+def check_shapes(owner: object, **shapes: tuple[int, ...]) -> None:
+    """Fields that are None pass, and -1 stands for any length."""
+    for name, wanted in shapes.items():
+        if (value := getattr(owner, name)) is not None and (shape := np.shape(value)) != wanted:
+            fits = len(shape) == len(wanted)
+            if not (fits and all(n in (-1, side) for n, side in zip(wanted, shape, strict=True))):
+                raise InputError(f"{name} must have the shape {wanted}, not {shape}")

@@ -8,7 +8,7 @@ import numpy as np
 from kinopsis.core.arrays import Doubles
 from kinopsis.core.errors import InputError
 from kinopsis.core.recognition.label import Label, Segmentation
-from kinopsis.stream.messages.base import Message
+from kinopsis.stream.messages.base import SMALL_BYTES, Message
 
 MOST_PEOPLE = 64
 
@@ -22,6 +22,11 @@ class Labels(Message):
     labels: tuple[Label, ...]
     segmentation: Segmentation | None = None
     teaching: str | None = None  # the class that is being learnt just now
+
+    def check(self) -> None:
+        super().check()
+        if not all(sum(map(abs, label.box)) < 1e9 for label in self.labels if label.box):
+            raise InputError("a label's box must be finite")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +53,7 @@ class Joints(Message):
     """Everybody that a pose estimator found at one time."""
 
     topic = "joints"
+    most_bytes = SMALL_BYTES
 
     names: tuple[str, ...]  # of the joints, as in the files that the model was trained on
     people: tuple[Skeleton, ...]

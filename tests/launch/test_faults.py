@@ -3,14 +3,24 @@
 import json
 import os
 import random
+import shlex
+import shutil
 import signal
+import subprocess
+import sys
 import time
+import tomllib
+from pathlib import Path
 
+import cv2
+import numpy as np
 import psutil
 import pytest
+import tomli_w
 
+from kinopsis.core.tracking.boxes import iou
 from kinopsis.stream import subscribe
-from support.processes import alive, eventually, kinopsis, started
+from support.processes import KINOPSIS, alive, eventually, kinopsis, started
 from support.toy_nodes import launch_file
 
 
@@ -85,3 +95,52 @@ def test_a_hundred_random_kills_leave_no_hang_torn_frame_or_process(tmp_path, lo
         kept = list(frames)
     assert len(kept) > 30 and all((frame.image == frame.index % 251).all() for frame in kept)
     assert not any(map(alive, victims + nodes))
+
+
+def test_the_real_nodes_carry_on_after_each_is_killed(film):
+    tables = tomllib.loads(kinopsis("run", film.video, *film.flags, "--print").stdout)
+    tables["nodes"]["capture"] = {"kind": "kinopsis.launch.demo:LoopNode", "source": "film.mp4"}
+    (film.folder / "loop.toml").write_text(tomli_w.dumps(tables))
+    with (
+        subscribe("status", timeout=240) as statuses,
+        subscribe("tracks", timeout=60) as tracks,
+        subscribe("pose", timeout=60) as poses,
+        started("launch", film.folder / "loop.toml") as run,
+    ):
+        when(statuses, "sfm", lambda node: node.frames)
+        first_map = next(pose.map for pose in poses if pose.state == "tracking")
+        for name in "tracker", "sfm", "classifier", "features":
+            os.kill(when(statuses, name, lambda node: node.frames > 5).pid, signal.SIGKILL)
+            index = when(statuses, name, lambda node: node.restarts and node.gap).index
+        found = next(m for m in tracks if m.index > index and m.tracks[0].state == "tracking")
+        shown = 74 - abs(found.index % 148 - 74)  # the film plays forwards and backwards
+        assert found.tracks[0].id == 1
+        assert iou(found.tracks[0].box, film.truth.ball_box(shown / 30)) > 0.3
+        assert next(p.map for p in poses if p.index > index and p.state == "tracking") > first_map
+        assert run.poll() is None
+
+
+def test_a_small_dev_shm_and_a_read_only_install_work(tmp_path):
+    """Twelve 4K frames are 300 MB."""
+    for index in range(12):
+        cv2.imwrite(str(tmp_path / f"{index}.jpg"), np.full((2160, 3840, 3), 20 * index, np.uint8))
+    folders = [Path(__file__).parents[2], Path(sys.prefix)]
+    mounts = ["mount -t tmpfs -o size=64m none /dev/shm"]
+    mounts += [
+        f"mount --bind -o ro {shlex.quote(str(each))} {shlex.quote(str(each))}" for each in folders
+    ]
+    sandbox = ["unshare", "--mount", "sh", "-c", " && ".join([*mounts, 'exec "$@"']), "sh"]
+    if not shutil.which("unshare") or subprocess.run([*sandbox, "true"]).returncode:
+        pytest.skip("needs the right to make a mount namespace")
+    run = [
+        KINOPSIS,
+        "run",
+        tmp_path,
+        "--track",
+        "99,99,400,400",
+        "--sfm",
+        "--out",
+        tmp_path / "out",
+    ]
+    subprocess.run([*sandbox, *run], check=True)
+    assert json.loads((tmp_path / "out/summary.json").read_text())["nodes"]["sfm"]["frames"] == 12

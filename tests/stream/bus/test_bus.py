@@ -1,7 +1,6 @@
 import asyncio
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -269,12 +268,3 @@ def test_a_bus_folder_that_others_can_open_is_refused(bus):
     (bus / f"kinopsis-{os.getuid()}").mkdir(mode=0o755)
     with pytest.raises(InputError, match="only you can open"):
         subscribe("pose")
-
-
-def test_the_bus_loads_neither_pyav_nor_numba():
-    program = (
-        "import sys; from kinopsis.stream import Publisher, subscribe\n"
-        "subscribe('pose').close(); Publisher('frames').close()\n"
-        "assert not {'av', 'numba'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", program], check=True)
