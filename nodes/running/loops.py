@@ -11,6 +11,8 @@ from kinopsis.nodes.running.runner import POLL_SECONDS, Runner
 from kinopsis.stream.bus import wire
 from kinopsis.stream.messages.base import Frame, Message
 
+_GATHER_SECONDS = 0.015  # waking costs more than a message does, and nobody waits for a sink
+
 
 class SinkRunner(Runner[Sink[Any]]):
     def connect(self) -> None:
@@ -26,9 +28,11 @@ class SinkRunner(Runner[Sink[Any]]):
             over = self.wiring.upstream and self.wiring.upstream.isdisjoint(
                 source.topic for source in sources
             )
-            ready = self.poll(sources, 0.0 if over else POLL_SECONDS)
-            if over and not ready:
-                return
+            if not (ready := self.poll(sources, 0.0)):
+                if over:
+                    return
+                time.sleep(_GATHER_SECONDS)
+                ready = self.poll(sources)
             for source in ready:
                 began = time.monotonic()
                 if envelope := source.receive():
