@@ -1,18 +1,23 @@
 """Accuracy, calibration and cost of recognition, always leaving one group out.
 
-    python benchmarks/recognition.py DATA [textures] [segmentation] [gait] [speed] [methods]
+    python benchmarks/recognition.py DATA [PART]...
 
 DATA holds textures/{traffic,scenes,kinds} and gait/{weizmann,weizmann_inplace,gist}. `unknown`
-counts as wrong. With no part named, all run but `methods`, which takes some minutes.
+counts as wrong. With no part named, all run but `methods` and `scaling`, which take minutes.
 """
 
 import argparse
+import csv
 import os
+import subprocess
+import sys
+import tempfile
 import time
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from statistics import mode
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import cv2
@@ -20,13 +25,13 @@ import numpy as np
 
 from kinopsis.core import MultiTracker
 from kinopsis.core.recognition.clips import Clip, classify
+from kinopsis.core.recognition.label import Label
 from kinopsis.core.recognition.live import GaitLabeller, SkeletonLabeller, TextureLabeller
 from kinopsis.core.recognition.model import Recogniser, fitting
 from kinopsis.core.recognition.people import People
 from kinopsis.core.recognition.training import Score, train
+from kinopsis.stream.models import save_model
 from kinopsis.stream.training import open_folder
-
-PARTS = ("textures", "segmentation", "gait", "speed", "methods")
 
 
 @cache
@@ -79,6 +84,20 @@ def enlarged(images):
     return [cv2.resize(image, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC) for image in images]
 
 
+def dim_and_noisy(images):
+    random = np.random.default_rng(0)
+    noisy = (0.7 * each + random.normal(0, 2, each.shape[:2])[..., None] for each in images)
+    return [each.round().clip(0, 255).astype(np.uint8) for each in noisy]
+
+
+def stuttering(images):
+    return [images[n - (n % 6 == 5)] for n in range(len(images))]
+
+
+def each_image(change):
+    return redrawn(lambda images: [change(image) for image in images])
+
+
 def on_treadmill(images):
     """Cut the person out, take away their steady travel, and paste them on the empty scene."""
     scene = np.median(images, axis=0).astype(np.uint8)
@@ -120,6 +139,8 @@ def textures(data):
     row("traffic, half rate", altered(traffic, "texture", thinned(2)))
     row("traffic, a third of the rate", altered(traffic, "texture", thinned(3)))
     row("traffic, 3 times the size", altered(traffic, "texture", redrawn(enlarged)))
+    row("traffic, dimmer and noisy", altered(traffic, "texture", redrawn(dim_and_noisy)))
+    row("traffic, a frame in 6 repeated", altered(traffic, "texture", redrawn(stuttering)))
     row("traffic, each live answer", live_textures(traffic))
     row("scenes, half rate", altered(scenes, "texture", thinned(2)))
     clips = trained(scenes, "texture")[0]
@@ -161,8 +182,11 @@ def gait(data):
     row("weizmann", score, f"trained in {seconds:.1f} s")
     row("weizmann, on a treadmill", altered(videos, "gait", redrawn(on_treadmill)))
     row("weizmann, half rate", altered(videos, "gait", thinned(2)))
-    mirrored = redrawn(lambda images: [image[:, ::-1] for image in enlarged(images)])
+    mirrored = redrawn(lambda images: enlarged(image[:, ::-1] for image in images))
     row("weizmann, mirrored, 3 times the size", altered(videos, "gait", mirrored))
+    row("weizmann, dimmer and noisy", altered(videos, "gait", redrawn(dim_and_noisy)))
+    narrowed = each_image(lambda image: cv2.resize(image, None, fx=0.8, fy=1))
+    row("weizmann, narrowed as from 37 degrees", altered(videos, "gait", narrowed))
     others = open_folder(data / "gait/weizmann_inplace", "gait")[0]
     refused("weizmann_inplace", [classify(without(videos, "gait", c.group), c) for c in others])
     *_, score, seconds = trained(tables, "gait")
@@ -171,6 +195,31 @@ def gait(data):
     turn = 1e-3 * cv2.Rodrigues(np.array([1.5, 0.4, 2.0]))[0]
     turned = lambda clip: replace(clip, read=lambda: [(t, p @ turn) for t, p in clip.read()])  # noqa: E731
     row("gist, in metres and other axes", altered(tables, "gait", turned))
+
+
+def pipeline(data):
+    """`kinopsis run CLIP --classify MODEL`: the last answer for the person seen longest."""
+    videos, pairs, cadences = data / "gait/weizmann", [], {}
+    clips, model, *_ = trained(videos, "gait")
+    for clip in clips:
+        with tempfile.TemporaryDirectory() as folder:
+            out = Path(folder)
+            save_model(without(videos, "gait", clip.group).model, out / "model")
+            command = [Path(sys.executable).with_name("kinopsis"), "run", clip.name]
+            command += ["--classify", out / "model", "--out", out]
+            subprocess.run(command, check=True, capture_output=True)
+            labels, rhythms = (
+                list(csv.DictReader((out / name).read_text().splitlines()))
+                for name in ("labels.csv", "gait.csv")
+            )
+        person = mode(each["target"] for each in rhythms)
+        last, rhythm = (
+            [r for r in rows if r["target"] == person][-1] for rows in (labels, rhythms)
+        )
+        pairs.append((clip.label, Label(label=last["label"], confidence=float(last["confidence"]))))
+        cadences.setdefault(clip.label, []).append(rhythm["cadence"].partition(".")[0] or "none")
+    note = "; ".join(f"{name} {' '.join(values)}" for name, values in cadences.items())
+    row("weizmann, through `run`", scored(model.names, pairs), f"steps a minute: {note}")
 
 
 def methods(data):
@@ -230,16 +279,29 @@ def speed(data):
     )
 
 
+def scaling(data):
+    """Traffic clips, used over and over."""
+    print("\n| clips | CPU s to train | ms a clip |\n| --- | --- | --- |")
+    clips = open_folder(data / "textures/traffic", "texture")[0]
+    for count in (10, 100, 500, 2000):
+        began = time.process_time()
+        train([clips[17 * n % len(clips)] for n in range(count)], "texture")
+        took = time.process_time() - began
+        print(f"| {count} | {took:.1f} | {took / count * 1000:.0f} |")
+
+
 def main():
+    parts = {
+        p.__name__: p for p in (textures, segmentation, gait, pipeline, methods, speed, scaling)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     print("| set | accuracy | unknown | calibration error | |\n| --- | --- | --- | --- | --- |")
-    for part in (textures, segmentation, gait, methods, speed):
-        if part.__name__ in (arguments.parts or PARTS[:-1]):
-            part(arguments.data)
+    for name in arguments.parts or [name for name in parts if name not in ("methods", "scaling")]:
+        parts[name](arguments.data)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ USUAL_SHARPNESS = 3.0  # times the root of the number of classes, whose odds aga
 SHARPNESS_FACTORS = np.geomspace(1 / 32, 4, 29)
 CONTENDERS = 12  # tuning looks at an example's likeliest classes only
 UNMEASURED_REACH = 1.35  # times the least, when no class has two groups to measure it by
+LARGEST = 1e7  # of a stored number, so that no distance overflows
 EDGE = 16  # the power at which belief falls off at the reach
 
 
@@ -78,15 +79,15 @@ class Classifier:
 
     def __post_init__(self) -> None:
         descriptors, classes = self.examples.descriptors, self.examples.classes
-        numbers = (descriptors, self.scale, self.weights, self.width, self.sharpness, self.reach)
+        arrays = (descriptors, self.scale, self.weights, self.examples.groups)
         if not (
             descriptors.ndim == self.weights.ndim == 2
             and classes.shape == self.examples.groups.shape == (len(descriptors),)
             and len(self.weights) == len(descriptors) > 0
             and self.scale.shape == descriptors.shape[1:]
             and (np.diff(classes, prepend=0, append=self.weights.shape[1] - 1) >= 0).all()
-            and all(np.isfinite(part).all() for part in numbers)
-            and min(self.width, self.sharpness, self.reach) > 0
+            and all((np.abs(part) < LARGEST).all() for part in arrays)
+            and all(LARGEST**-2 < n < LARGEST**2 for n in (self.width, self.sharpness, self.reach))
         ):
             raise InputError("the parts of a classifier do not fit together")
 
@@ -129,7 +130,7 @@ def fit_classifier(examples: Examples, count: int, metric: Metric) -> Classifier
     trials = []
     for scale in metric.scales(examples.descriptors, count):
         shaped, plain = table.ruler(descriptors, scale)(descriptors)
-        width = WIDTH * float(shaped.mean()) or 1.0
+        width = max(WIDTH * float(shaped.mean()), 1e-9)
         gram = table.repaired(np.exp(shaped / -width))
         trials.append(_Trial(scale, width, gram, *_tuned(gram, examples)))
     # A few held-out groups are a noisy test, so a rival to the first must win by far.

@@ -31,11 +31,15 @@ class Model:
         counts = [classifier.weights.shape[1] for classifier in self.classifiers]
         if counts != [len(self.names)] * len(STRIDES) * (1 + self.recipe.has_patches):
             raise InputError("the classifiers do not match the classes and frame rates")
+        if max(len(each.examples) for each in self.classifiers) > most_examples(self.recipe):
+            raise InputError(f"a model is limited to {most_examples(self.recipe)} examples a rate")
 
 
 def check_names(names: tuple[str, ...]) -> None:
     if len(names) > MOST_CLASSES:
         raise InputError(f"a model is limited to {MOST_CLASSES} classes")
+    if len(set(names)) < len(names):
+        raise InputError("two classes have the same name")
     for name in names:
         if name.casefold() == UNKNOWN:
             raise InputError(f"no class may be called {name!r}, which is the answer for none")

@@ -1,6 +1,7 @@
 import struct
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,6 +41,21 @@ def test_damage_is_named(damage, cause, tmp_path):
     (tmp_path / "a.model").write_bytes(damage(model_bytes(made.texture_model())))
     with pytest.raises(InputError, match=rf"a\.model: .*{cause}"):
         load_model(tmp_path / "a.model")
+
+
+def test_an_oversized_file_is_refused(tmp_path):
+    with (tmp_path / "a.model").open("wb") as file:
+        file.write(model_bytes(made.texture_model()))
+        file.truncate(1 << 36)
+    with pytest.raises(InputError, match="limit of 128 MB"):
+        load_model(tmp_path / "a.model")
+
+
+@pytest.mark.parametrize("field", ["width", "sharpness", "reach"])
+@pytest.mark.parametrize("value", [0.0, 1e308, float("nan")])
+def test_numbers_that_would_overflow_are_refused(field, value):
+    with pytest.raises(InputError, match="do not fit"):
+        replace(made.texture_model().classifiers[0], **{field: value})
 
 
 def test_changes_under_a_right_checksum_are_refused_or_harmless(tmp_path):
