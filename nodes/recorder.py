@@ -69,13 +69,15 @@ class RecorderNode(Sink[RecorderSettings]):
     def topics_in(self) -> Topics:
         """Each camera's packets or its frames, never both."""
         topics = dict(self.context.topics)
+        if Frame not in topics.values():  # no node reads them, but a user's program may send some
+            topics[Frame.topic] = Frame
         for topic in [topic for topic, kind in topics.items() if kind is Packets]:
             exact = self.settings.images == "exact"
             topics.pop(_sibling(topic, Frame) if exact else topic, None)
         return topics
 
     def wants(self, topic: str) -> bool:
-        return self._file is not None or self.context.topics[topic] is Packets
+        return self._file is not None or self.context.topics.get(topic) is Packets
 
     def start(self) -> None:
         self.waiting = "not recording"
