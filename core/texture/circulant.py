@@ -88,10 +88,13 @@ class Circulant:
             descent, size = self.inner(step, misfit), min(1.0, 4 * size)
             if descent < -1e-12:
                 break  # rounding has swamped the Hessian
+            # A step that all but leaves the positive matrices takes many more to undo.
+            ceiling = 4 * np.einsum("wii->w", spectrum.real)
             while size > 1e-12:
                 try:
                     trial, spectrum = self._cost(potentials + size * step, lags)
-                    if trial <= cost - 0.1 * size * descent or descent < 1e-9:
+                    gains = trial <= cost - 0.1 * size * descent or descent < 1e-9
+                    if gains and (np.einsum("wii->w", spectrum.real) < ceiling).all():
                         break
                 except NotPositive:
                     pass
