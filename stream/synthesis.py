@@ -1,4 +1,4 @@
-"""Writes synthesised pictures and films."""
+"""Writes synthesised pictures, films and walks."""
 
 import itertools
 from collections.abc import Iterator
@@ -6,8 +6,9 @@ from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 
-from kinopsis.core.arrays import Image
+from kinopsis.core.arrays import Doubles, Image
 from kinopsis.core.errors import InputError
 from kinopsis.stream.files import replacing, write_whole
 from kinopsis.stream.video_writer import VideoWriter
@@ -18,6 +19,18 @@ def write_picture(path: Path, picture: Image, overwrite: bool) -> None:
     if not encoded:
         raise InputError(f"{path}: this format cannot hold the picture; use .png")
     write_whole(path, data.tobytes(), overwrite)
+
+
+def write_walk(
+    path: Path, joints: tuple[str, ...], poses: Doubles, rate: float, overwrite: bool
+) -> None:
+    """Write (frames, coordinates) as a table that `read_joints` reads."""
+    axes = "xyz"[: poses.shape[1] // len(joints)]
+    header = ",".join(["time_s", *(f"{joint}_{axis}" for joint in joints for axis in axes)])
+    rows = np.column_stack([np.arange(len(poses)) / rate, poses])
+    with replacing(path, overwrite) as partial:
+        formats = ["%.6f"] + ["%.6g"] * poses.shape[1]
+        np.savetxt(partial, rows, formats, ",", header=header, comments="", encoding="utf-8")
 
 
 def write_film(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinopsis.core.arrays import Doubles
-from kinopsis.core.dynamics.algebra import MAX_RADIUS, spectral_radius, whitener
+from kinopsis.core.dynamics.algebra import MAX_RADIUS, power_sum, spectral_radius, whitener
 from kinopsis.core.dynamics.realization import (
     CovarianceModel,
     diagonalizing_covariance,
@@ -37,6 +37,7 @@ from kinopsis.core.dynamics.system import LinearSystem
 MAX_FACTORS = 50  # when their number is chosen automatically
 _LAGS = 2  # one alone misses a factor that turns by a right angle each sample
 _JACKKNIFE_BLOCKS = 8
+_KEPT_VARIANCE = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,17 +106,24 @@ def covariance_model(states: StateSequence) -> CovarianceModel:
 
 
 def _count_inputs(states: StateSequence, model: CovarianceModel, P: Doubles) -> int:
-    """Count the eigenvalues of P - A P A' that stand clear of their jackknife error."""
+    """Count the eigenvalues of P - A P A' that stand clear of their jackknife error.
+
+    In a short record few do. Even so, the inputs kept must make most of the factors' variance.
+    """
     variances, axes = np.linalg.eigh(P - model.A @ P @ model.A.T)
     samples = np.arange(len(states.outputs))
     replicates = []
     for block in np.array_split(samples, _JACKKNIFE_BLOCKS):
-        part = covariance_model(_rows(states, np.delete(samples, block)))
+        # The block keeps half its weight: a slow mode may live in it alone.
+        part = covariance_model(_rows(states, np.append(samples, np.delete(samples, block))))
         part_P = diagonalizing_covariance(part)
         replicates.append(axes.T @ (part_P - part.A @ part_P @ part.A.T) @ axes)
-    errors = (replicates - np.mean(replicates, axis=0)) * np.sqrt(_JACKKNIFE_BLOCKS - 1)
+    inflation = (2 * _JACKKNIFE_BLOCKS - 1) / np.sqrt(_JACKKNIFE_BLOCKS - 1)
+    errors = (replicates - np.mean(replicates, axis=0)) * inflation
     most = min(len(model.C), len(P))
-    for inputs in range(1, most):
+    gramian = power_sum(model.A.T, model.C.T @ model.C, model.A)
+    made = np.cumsum((variances.clip(0) * np.sum(gramian @ axes * axes, axis=0))[::-1])
+    for inputs in range(1 + int(np.searchsorted(made, _KEPT_VARIANCE * made[-1])), most):
         rest = len(P) - inputs
         sizes = np.linalg.norm(errors[:, :rest, :rest], 2, axis=(1, 2))
         if variances[rest - 1] < 3 * np.sqrt(np.mean(sizes**2)):
@@ -140,7 +148,8 @@ def _weighted_scores(series: Signal, mean: Doubles, L: Signal) -> tuple[Doubles,
     equal; otherwise L' y would carry the loudest outputs' noise into every factor.
     """
     variances = noise = _variances(series, mean)
-    for _ in range(3):
+    leverage = np.zeros(len(L))
+    for _ in range(30):
         weighted = L / noise[:, None].astype(L.dtype)
         readout = weighted @ np.linalg.inv((L.T @ weighted).astype(float)).astype(L.dtype)
         scores = np.zeros((L.shape[1], len(series)), L.dtype)
@@ -150,8 +159,10 @@ def _weighted_scores(series: Signal, mean: Doubles, L: Signal) -> tuple[Doubles,
             np.mean((block - L[part] @ scores) ** 2, axis=1)
             for part, block in centred_blocks(series, mean)
         ]
-        leverage = np.einsum("ij,ij->i", L, readout)
+        previous, leverage = leverage, np.einsum("ij,ij->i", L, readout)
         noise = np.maximum(np.concatenate(residuals) / (1 - leverage).clip(0.1), 1e-5 * variances)
+        if np.abs(leverage - previous).max() < 0.01 * leverage.max():
+            break
     return scores.T.astype(float), noise, leverage
 
 

@@ -40,7 +40,8 @@ def choose_spectral_factor(innovation: LinearSystem, signal: Doubles) -> LinearS
     A zero is mirrored only for a gain that chance does not explain, so that a Gaussian signal
     keeps the minimum phase.
     """
-    zeros = [zero for zero in system_zeros(innovation) if zero.imag >= 0 and abs(zero) < 0.99]
+    # Mirroring a zero near the origin only delays the input; near the circle it does nothing.
+    zeros = [z for z in system_zeros(innovation) if z.imag >= 0 and 0.1 < abs(z) < 0.99]
     price: float = 5 * np.sqrt(innovation.B.shape[1]) / len(signal)
 
     def merit(mirrored: frozenset[complex]) -> float:
@@ -100,7 +101,7 @@ def recover_inputs(system: LinearSystem, signal: Doubles) -> Doubles:
     length = next_fast_len(len(signal) + 64, real=True)
     direct = np.fft.rfft(signal - system.mean, length, axis=0) @ np.linalg.pinv(system.D).T
     poles, modes = np.linalg.eig(inverse_A)
-    circle = np.exp(2j * np.pi * np.fft.rfftfreq(length))
+    circle = np.exp(2j * np.pi * np.fft.rfftfreq(length) + 1e-8)  # a zero may lie right on it
     states = direct @ (np.linalg.pinv(modes) @ system.B).T / np.subtract.outer(circle, poles)
     inputs = np.fft.irfft(direct + states @ (inverse_C @ modes).T, length, axis=0)
     edge = min(len(signal) // 10, 20)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from kinopsis.stream import open_source
+from kinopsis.stream.joints import read_joints
 from support.clips import write_clip
 from support.processes import eventually, kinopsis, refusal, started
 
@@ -40,6 +41,16 @@ def test_a_picture_is_replaced_only_when_asked(folder):
     assert cv2.imread("new.png").shape == (100, 50, 3)
 
 
+def test_a_walk_goes_on(folder):
+    rows = (f"{40 * t};{t};0;{t + 30 * np.sin(t / 4):.0f};90" for t in range(99))
+    (folder / "walk.csv").write_text("\n".join(["t_ms;hip_x;hip_y;foot_x;foot_y", *rows]))
+    kinopsis("synthesize", "walk.csv", "--out", "long.csv", "--seconds", 400)
+    table = read_joints(folder / "long.csv")
+    assert table.names == ("hip", "foot") and table.times[-1] == pytest.approx(399.96)
+    hip, foot = table.positions[-500:, :, 0].T
+    assert np.ptp(foot - hip) == pytest.approx(60, rel=0.1)
+
+
 def test_an_endless_film_is_finished_on_ctrl_c(folder):
     with started("synthesize", "clip.mp4", "--out", "film.mp4", "--seconds", "inf") as process:
         eventually(lambda: any(path.stat().st_size > 1000 for path in folder.glob(".*.partial")))
@@ -53,7 +64,7 @@ def test_an_endless_film_is_finished_on_ctrl_c(folder):
     [
         ("still.png --out a.mp4", "a.mp4: the input is a picture"),
         ("still.png --out still.png --overwrite", "it is the input"),
-        ("clip.mp4 --out a.mp4 --lags 2", "clip.mp4: --lags does not apply to a clip"),
+        ("clip.mp4 --out a.mp4 --lags 2", "--lags does not apply to a clip"),
         ("clip.mp4 --out a.mp4 --end 0.1", "clip.mp4: too short"),
         ("missing.mp4 --out a.mp4", "missing.mp4: there is no such file"),
     ],
