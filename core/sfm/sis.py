@@ -23,15 +23,17 @@ from numpy.typing import ArrayLike
 
 from kinopsis.core.arrays import Doubles, Doubles1, Doubles2, Doubles3, Ints
 from kinopsis.core.compiled import kernel
+from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.particles import Model, ParticleFilter
-from kinopsis.core.geometry.rigid import cross_matrix, rotation_matrix
+from kinopsis.core.filtering.resampling import systematic
+from kinopsis.core.geometry.rigid import cross_matrix, rotation_matrix, rotation_vector
 from kinopsis.core.sfm.flow import flow_field, noise_variances, weighted_moments
 
 WALK = np.array([0.1, 0.1, 0.05, 0.05, 0.05])  # radians a step: of the direction, then rotation
 JUMPS = 0.1  # the chance that the direction starts afresh, which lets a lost mode come back
-DESCENTS = 4
+DESCENTS, SETTLED = 10, 0.3  # at most; and the fall in cost under which a particle has arrived
 OUTLIER = 3.0  # sigmas, beyond which a point's cost levels off
-MOST_POINTS = 160
+MOST_POINTS, DEPTH_DRAWS = 160, 16
 MODE_RADIUS = math.radians(12)
 
 
@@ -42,7 +44,7 @@ class Mode:
     angles: Doubles  # (3,): the rotation vector
     translation: Doubles  # (3,), of unit length
     weight: float
-    spread: float  # the root mean square angle of the particles' directions, in radians
+    covariance: Doubles  # (6, 6): of the translation, then the angles
 
     @property
     def rotation(self) -> Doubles:
@@ -54,13 +56,30 @@ class Mode:
         x, y, z = self.translation
         return np.array([*self.angles, math.atan2(-y, math.hypot(x, z)), math.atan2(x, z)])
 
+    def misses(self, first: Doubles, current: Doubles) -> Doubles:
+        """The angle by which each of (n, 2) tracks is off its epipolar plane."""
+        normals = _unit(np.cross(self.translation, _homogeneous(first)) + 1e-12)
+        return np.asarray(np.abs((_unit(_homogeneous(current)) @ self.rotation.T * normals).sum(1)))
+
 
 class MotionPosterior:
-    """`particles.states` has a row for each particle: a unit direction and a rotation vector."""
+    """`particles.states` has a row for each particle: a unit direction and a rotation vector.
 
-    def __init__(self, seed: int = 0, particles: int = 200) -> None:
+    A `guess`, the 4x4 pose of the camera in the first view's axes, spares a start from rest.
+    """
+
+    def __init__(
+        self,
+        seed: int | np.random.Generator = 0,
+        particles: int = 200,
+        guess: Doubles | None = None,
+    ) -> None:
         rng = np.random.default_rng(seed)
         states = np.hstack([_any_directions(particles, rng), np.zeros((particles, 3))])
+        if guess is not None:
+            states[:, 3:] = rotation_vector(guess[:3, :3])
+            if guess[:3, 3].any():
+                states[::2, :3] = _unit(guess[None, :3, 3])
         self.particles = ParticleFilter(_EpipolarModel(), states, rng, resample_below=1)
         self._modes: Ints = np.zeros(particles, np.int64)  # of each particle
 
@@ -82,26 +101,27 @@ class MotionPosterior:
     ) -> tuple[Doubles, Doubles]:
         """Each point's baseline over its z in the first view: mean and sigma within one mode."""
         field = flow_field(first, current)
-        members = self._modes == mode
-        states, weights = self.particles.states[members], self.particles.weights[members]
+        weights = self.particles.weights * (self._modes == mode)
+        if not weights.any():
+            raise InputError(f"there is no mode {mode}")
+        states = self.particles.states[systematic(weights, np.random.default_rng(0), DEPTH_DRAWS)]
         before, after = _homogeneous(field[:, :2]), _homogeneous(field[:, 2:])
         after = after @ rotation_matrix(states[:, 3:]).swapaxes(1, 2)
         # The point is before / h, and lies on the other ray: after x (before - h t) = 0.
         normals = np.cross(after, states[:, None, :3])
         strengths = (normals**2).sum(axis=2) + 1e-12
         samples = (normals * np.cross(after, before)).sum(axis=2) / strengths
-        mean = np.average(samples, axis=0, weights=weights)
-        misses = np.cross(after, before) - samples[..., None] * normals
-        noise = np.median((misses**2).sum(axis=2), axis=1)[:, None] / 0.455  # a median chi-squared
-        variance = np.average((samples - mean) ** 2 + noise / strengths, axis=0, weights=weights)
-        return mean, np.sqrt(variance)
+        mean = samples.mean(axis=0)
+        misses = ((np.cross(after, before) - samples[..., None] * normals) ** 2).sum(axis=2)
+        noise = np.median(misses, axis=1)[:, None] / 0.455  # the median of a chi-squared
+        variances = (samples - mean) ** 2 + np.maximum(noise, misses) / strengths
+        return mean, np.sqrt(variances.mean(axis=0) + 1e-18)
 
     def _mode(self, members: np.ndarray) -> Mode:
         states, weights = self.particles.states[members], self.particles.weights[members]
         mean = np.average(states, axis=0, weights=weights)
-        length = float(np.linalg.norm(mean[:3]))
-        spread = math.sqrt(max(2 - 2 * length, 0.0))
-        return Mode(mean[3:], mean[:3] / length, float(weights.sum()), spread)
+        mass, apart = float(weights.sum()), states - mean
+        return Mode(mean[3:], _unit(mean[None, :3])[0], mass, (apart.T * weights) @ apart / mass)
 
 
 class _Tracks(NamedTuple):
@@ -134,7 +154,7 @@ class _EpipolarModel(Model[_Tracks]):
     ) -> tuple[Doubles, Doubles]:
         states = _jumped(states, rng)
         tangents, steps = _tangents(states), np.zeros((len(states), 5))
-        for _ in range(DESCENTS):  # Gauss-Newton on the walk's density times the likelihood
+        for descent in range(DESCENTS):  # Gauss-Newton on the walk's density times the likelihood
             reached = _stepped(states, tangents, steps)
             chain = np.zeros((len(states), 7, 6))
             chain[:, :3, :2], chain[:, 6, 5] = tangents, 1
@@ -142,7 +162,11 @@ class _EpipolarModel(Model[_Tracks]):
             normals = chain.swapaxes(1, 2) @ observation.fit(reached)[0] @ chain
             information = normals[:, :5, :5] + np.diag(WALK**-2)
             pull = normals[:, :5, 5] + steps / WALK**2
-            steps -= np.linalg.solve(information, pull[..., None])[..., 0]
+            free = slice(0 if descent else 2, 5)  # a wrong rotation would mislead the direction
+            change = np.linalg.solve(information[:, free, free], pull[:, free, None])[..., 0]
+            steps[:, free] -= change
+            if descent > 1 and np.mean((change * pull).sum(axis=1) > SETTLED) < 0.25:
+                break
         root, draws = np.linalg.cholesky(information), rng.standard_normal(steps.shape)
         steps += np.linalg.solve(root.swapaxes(1, 2), draws[..., None])[..., 0]
         log_scales = np.log(WALK * root.diagonal(axis1=1, axis2=2))
@@ -245,5 +269,7 @@ def _epipolar_fit(
                 bulk += weights[i] * rows[6, i] ** 2
                 mass += weights[i]
             width = max(OUTLIER**2, 5 * bulk / mass)
+        for i in range(count):  # far from a fit, the tracks say less and the walk more
+            weights[i] *= OUTLIER**2 / width
         weighted_moments(rows, weights, normals[each])
     return normals, costs
