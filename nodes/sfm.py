@@ -8,8 +8,8 @@ from pathlib import Path
 from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.core.sfm.estimator import Options, StructureFromMotion
+from kinopsis.core.sfm.methods import Method, estimator
 from kinopsis.core.sfm.motion import Mounting
-from kinopsis.core.sfm.starter import Method
 from kinopsis.nodes.base import Node, Settings
 from kinopsis.stream.calibration import fitted, load_camera
 from kinopsis.stream.maps import load_map, save_map
@@ -39,16 +39,17 @@ class SfmNode(Node[SfmSettings]):
     def __init__(self, settings: SfmSettings, seed: int = 0) -> None:
         super().__init__(settings, seed)
         self.reads = (Speed,) if settings.speed else ()
-        self._options = Options(
-            camera_height=settings.camera_height, mounting=settings.mounting, method=settings.method
-        )
+        self._options = Options(camera_height=settings.camera_height, mounting=settings.mounting)
+        if settings.method == "sis" and (settings.speed or settings.save_map):
+            raise InputError("speed and save_map are for the method bundle, not sis")
         self._atlas = load_map(settings.load_map) if settings.load_map else None
         if target := settings.save_map:
             if target.exists():
                 raise InputError(f"{target} exists already, and a map is never overwritten")
             if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
                 raise InputError(f"{target}: its folder is missing or read-only")
-        self._sfm: StructureFromMotion | None = None
+        # Made again at the first frame; here it checks the settings and compiles the kernels.
+        self._sfm = estimator(settings.method, None, seed, self._options, self._atlas)
         self._last: Features | None = None
         self._mapped_keyframes, self._mapped_time = 0, -float("inf")
 
@@ -59,10 +60,12 @@ class SfmNode(Node[SfmSettings]):
             self.calibration = fitted(self.settings.intrinsics, size, "the source's calibration")
 
     def step(self, message: Features) -> Iterable[Message]:
-        if self._sfm is None:
+        if self._last is None:
             if self.calibration is None:
                 self.check(message.size)
-            self._sfm = StructureFromMotion(self.calibration, self.seed, self._options, self._atlas)
+            self._sfm = estimator(
+                self.settings.method, self.calibration, self.seed, self._options, self._atlas
+            )
         self._last, wheel = message, self.newest(Speed)
         fresh = wheel is not None and abs(message.time - wheel.time) < _SPEED_AGE
         pose = self._sfm.update(
@@ -80,7 +83,7 @@ class SfmNode(Node[SfmSettings]):
         self._options = replace(self._options, first_map=last.map + 1)
 
     def finish(self) -> Iterable[Map]:
-        if self._sfm and self._last:
+        if self._last:
             yield Map(index=self._last.index, time=self._last.time, **vars(self._sfm.refined_map()))
-            if self.settings.save_map:
+            if self.settings.save_map and isinstance(self._sfm, StructureFromMotion):
                 save_map(self.settings.save_map, self._sfm.atlas)

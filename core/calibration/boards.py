@@ -95,9 +95,9 @@ class Charuco:
                     views.append((corners, ids.ravel(), family, detector))
         if not views:
             return None
-        corners, ids, family, detector = max(views, key=lambda view: len(view[1]))
+        corners, known, family, detector = max(views, key=lambda view: len(view[1]))
         self._detectors = [(family, detector)]
-        points = np.asarray(detector.getBoard().getChessboardCorners(), float)[ids, :2]
+        points = np.asarray(detector.getBoard().getChessboardCorners(), float)[known, :2]
         return _view(points, corners, small, grey)
 
     def picture(self) -> Image:

@@ -8,9 +8,9 @@ from kinopsis.core.features.tracker import FeatureTracker
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.core.sfm.atlas import Atlas
 from kinopsis.core.sfm.estimates import PoseEstimate
-from kinopsis.core.sfm.estimator import Options, StructureFromMotion
+from kinopsis.core.sfm.estimator import Options
+from kinopsis.core.sfm.methods import Method, estimator
 from kinopsis.core.sfm.motion import Mounting
-from kinopsis.core.sfm.starter import Method
 
 
 class Odometry:
@@ -26,9 +26,9 @@ class Odometry:
         method: Method = "bundle",
         atlas: Atlas | None = None,
     ) -> None:
-        options = Options(camera_height=camera_height, mounting=mounting, method=method)
+        options = Options(camera_height=camera_height, mounting=mounting)
         self._features = FeatureTracker()
-        self.sfm = StructureFromMotion(camera, seed, options, atlas)
+        self.sfm = estimator(method, camera, seed, options, atlas)
 
     def update(self, image: Image, time: float, speed: float | None = None) -> PoseEstimate:
         """`speed`, in metres a second from a wheel, makes the scale metric."""

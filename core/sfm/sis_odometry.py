@@ -63,7 +63,9 @@ class SisOdometry:
         self._clouds: deque[tuple[int, Doubles, Doubles]] = deque(maxlen=KEPT_KEYFRAMES)
         self._state: State = "starting"
 
-    def update(self, corners: Corners, time: float, speed: None = None) -> PoseEstimate:
+    def update(self, corners: Corners, time: float, speed: float | None = None) -> PoseEstimate:
+        if speed is not None:
+            raise InputError("a speed is for the method bundle, not sis")
         if not abs(time) < 9e9:
             raise InputError(f"a frame's time must be a number of seconds, not {time}")
         self._clock += time - self._time if 1e-4 < time - self._time < 2 else 1 / 30

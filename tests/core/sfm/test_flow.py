@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from kinopsis.core import InputError
+from kinopsis.core.sfm.bootstrap import bootstrap_covariance
 from kinopsis.core.sfm.flow import motion_from_flow
 from kinopsis.core.synthetic.flow import motion_field, point_cloud
 
@@ -90,3 +91,12 @@ def test_a_camera_that_only_turns_has_no_heading(noise):
 def test_bad_input_is_named(change, says):
     with pytest.raises(InputError, match=says):
         motion_from_flow(**{"points": np.ones((8, 2)), "flow": np.ones((8, 2))} | change)
+
+
+def test_the_bootstrap_agrees_with_the_formula():
+    rng = np.random.default_rng(4)
+    points, flow = motion_field(point_cloud(300, rng), FORWARD, SPIN)
+    flow = rng.normal(flow, 3e-4)
+    formula = motion_from_flow(points, flow, 3e-4).covariance
+    ratios = bootstrap_covariance(points, flow, 3e-4).diagonal() / formula.diagonal()
+    assert np.sqrt(ratios) == pytest.approx(1, abs=0.25)
