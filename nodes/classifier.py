@@ -29,6 +29,8 @@ class ClassifierNode(TeachableNode[ClassifierSettings]):
         super().__init__(settings, seed)
         self._textures: list[tuple[Path, TextureLabeller]] = []
         self._gaits: list[tuple[Path, GaitLabeller]] = []
+        if len({path.stem for path in settings.models}) < len(settings.models):
+            raise InputError("several models need different file names, which lead their targets")
         for path in settings.models:
             model = load_model(path)
             if model.recipe.kind == "joints":

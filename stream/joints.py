@@ -54,7 +54,8 @@ def _parse(lines: list[str]) -> JointTable:
     columns = [clock, *(column for axes in joints.values() for column in axes)]
     needed = max(columns) + 1
 
-    numbers, rows = [], []
+    numbers: list[int] = []
+    rows: list[list[str]] = []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         row = _cells(line, separator)
         filled = [cell for cell in row if cell]
@@ -85,11 +86,11 @@ def _parse(lines: list[str]) -> JointTable:
     # Some pose estimators write zeros for what they did not see. A root joint is always zero.
     zero = (positions == 0).all(axis=2)
     positions[zero & ~zero.all(axis=0)] = math.nan
-    seen = np.isfinite(positions).all(axis=2).any(axis=0)
-    names = tuple(name for name, known in zip(joints, seen, strict=True) if known)
-    if len(names) < 2:
+    seen = np.flatnonzero(np.isfinite(positions).all(axis=2).any(axis=0))
+    if len(seen) < 2:
         raise InputError("fewer than two joints have a position in any row")
-    return JointTable(names, times[order] - times.min(), positions[:, seen])
+    names = list(joints)
+    return JointTable(tuple(names[n] for n in seen), times[order] - times.min(), positions[:, seen])
 
 
 def _is_note(cell: str) -> bool:

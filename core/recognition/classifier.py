@@ -23,6 +23,7 @@ USUAL_SHARPNESS = 3.0  # times the root of the number of classes, whose odds aga
 SHARPNESS_FACTORS = np.geomspace(1 / 32, 4, 29)
 CONTENDERS = 12  # tuning looks at an example's likeliest classes only
 UNMEASURED_REACH = 1.35  # times the least, when no class has two groups to measure it by
+BATCH = 128  # descriptors judged at once, so that hours of video need no more memory
 LARGEST = 1e7  # of a stored number, so that no distance overflows
 EDGE = 16  # the power at which belief falls off at the reach
 
@@ -103,6 +104,9 @@ class Judge:
 
     def probabilities(self, descriptors: Floats) -> Doubles:
         """Return (descriptors, classes + 1), where the last column is for none of the classes."""
+        if len(descriptors) > BATCH:
+            batches = np.split(descriptors, range(BATCH, len(descriptors), BATCH))
+            return np.vstack([self.probabilities(batch) for batch in batches])
         classifier = self._classifier
         shaped, plain = self._measure(descriptors)
         classes = classifier.examples.classes

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -78,16 +79,17 @@ class Clip:
         )
 
 
-def samples(recipe: Recipe, clip: Clip, size: Size | None = None) -> Iterable[Timed]:
+def samples(recipe: Recipe, clip: Clip) -> Iterable[Timed]:
     """Grey views, the silhouettes of the person who is seen longest, or joint positions."""
     if recipe.kind == "joints":
         return list(_lively(joint_samples(clip, recipe.joints, recipe.stance.shape[1])))
-    whole = (0, 0, *clip.size)
     if recipe.kind == "texture":
-        size = size or working_sizes(recipe, clip.size)[0]
-        return _lively((time, view(image, whole, size)) for time, image in clip.read())
+        return (
+            (time, views[0]) for time, views in _views(clip, working_sizes(recipe, clip.size)[:1])
+        )
     from kinopsis.core.recognition.people import main_person  # which compiles the tracker
 
+    whole = (0, 0, *clip.size)
     return main_person(_lively(clip.read(), lambda image: view(image, whole, _GLANCE)))
 
 
@@ -104,18 +106,27 @@ def classify(recogniser: Recogniser, clip: Clip) -> Label:
     """The mean opinion of the clip's windows."""
     recipe = recogniser.recipe
     place = nearest_rate(recipe.rates, clip.rate)
-    opinions = []
     with blamed(clip.name):
-        for size in working_sizes(recipe, clip.size) if recipe.kind == "texture" else [clip.size]:
-            collector, count = Collector(recipe, [recipe.rates[place]]), 0
-            for time, sample in samples(recipe, clip, size):
-                collector.add(sample, time)
-                count += 1
-            if count < LEAST_FRAMES:  # nobody walks in it
+        timed: Iterable[tuple[float, Sequence[Sample]]]
+        if recipe.kind == "texture":
+            timed = _views(clip, sizes := working_sizes(recipe, clip.size))
+        else:
+            timed, sizes = [(time, [each]) for time, each in samples(recipe, clip)], [clip.size]
+            if len(timed) < LEAST_FRAMES:  # nobody walks in it
                 return Label(label=UNKNOWN, confidence=1.0)
-            descriptors = np.array(collector.finish()[0])
-            opinions.append(recogniser.judges[place].probabilities(descriptors).mean(axis=0))
+        collectors = [Collector(recipe, [recipe.rates[place]]) for _ in sizes]
+        for time, several in timed:
+            for collector, sample in zip(collectors, several, strict=True):
+                collector.add(sample, time)
+        judge = recogniser.judges[place]
+        opinions = [judge.probabilities(np.array(c.finish()[0])).mean(axis=0) for c in collectors]
     return verdict(recogniser.model.names, min(opinions, key=lambda opinion: opinion[-1]))
+
+
+def _views(clip: Clip, sizes: Sequence[Size]) -> Iterator[tuple[float, Sequence[Sample]]]:
+    whole = (0, 0, *clip.size)
+    timed = ((time, [view(image, whole, size) for size in sizes]) for time, image in clip.read())
+    return _lively(timed, itemgetter(0))
 
 
 def _lively(

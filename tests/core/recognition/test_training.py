@@ -1,12 +1,15 @@
 from dataclasses import replace
+from typing import get_args
 
 import cv2
 import numpy as np
 import pytest
 
 from kinopsis.core import InputError
+from kinopsis.core.dynamics import methods as dynamics
 from kinopsis.core.recognition.clips import Clip, classify
-from kinopsis.core.recognition.model import Recogniser
+from kinopsis.core.recognition.model import Recogniser, fitting
+from kinopsis.core.recognition.recipe import Fit, Method
 from kinopsis.core.recognition.training import Score, train
 from kinopsis.core.synthetic.walker import GAITS, JOINTS, Walker
 from support import recognition as made
@@ -84,21 +87,19 @@ def test_one_class_and_a_class_called_unknown_are_refused():
         train([*clips, replace(clips[0], label="Unknown")], "texture")
 
 
-@pytest.mark.parametrize(
-    ("method", "fit"),
-    [
-        ("martin", "autoregression"),
-        ("chordal", "subspace"),
-        ("binet-cauchy", "non-gaussian"),
-        ("binet-cauchy-state", "periodic"),
-        ("chordal", "factor"),
-    ],
-)
-def test_distances_between_systems_tell_gaits_apart(method, fit):
+@pytest.mark.parametrize("fit", get_args(Fit))
+def test_every_fit_with_every_distance_tells_gaits_apart(fit):
     clips = [made.joint_clip(gait, seed) for gait in ("walk", "march") for seed in range(3)]
-    model, score = train(clips, "joints", method, fit)
+    model, score = train(clips, "joints", "martin", fit)
     assert score.accuracy > 0.8
-    assert answer(model, made.joint_clip("march", 7)) == "march"
+    examples = [each.examples for each in model.classifiers]
+    for method in get_args(Method)[1:]:
+        *_, other = fitting(replace(model.recipe, method=method), model.names, examples)
+        assert answer(other, made.joint_clip("march", 7)) == "march", method
+
+
+def test_the_fits_on_offer_are_those_of_the_dynamics_package():
+    assert get_args(Fit) == get_args(dynamics.Method)
 
 
 def test_joints_in_other_units_axes_and_order_with_gaps():
