@@ -1,11 +1,13 @@
 """What reading, recording and replaying frames cost.
 
-    python benchmarks/recording.py DATA [decoding] [live] [length]
+    python benchmarks/recording.py DATA [--only decoding|live|length]
 
 Large frames are a hand-held VGA sequence, enlarged, with fresh sensor noise in every frame.
 """
 
+import argparse
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -156,7 +158,13 @@ def length(video: Path, folder: Path) -> None:
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     parts = {part.__name__: part for part in (decoding, live, length)}
-    for chosen in sys.argv[2:] or parts:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--peer-python", help="not needed: the peer is OpenCV")
+    given = parser.parse_args()
+    logging.disable(logging.WARNING)  # killed recordings say that they were cut off
+    for chosen in [given.only] if given.only else parts:
         with tempfile.TemporaryDirectory() as scratch:
-            parts[chosen](Path(sys.argv[1]) / "odometry/tum_fr1_rpy/video.mp4", Path(scratch))
+            parts[chosen](given.data / "odometry/tum_fr1_rpy/video.mp4", Path(scratch))
         print(flush=True)

@@ -18,6 +18,7 @@ from pydantic import Field
 
 from kinopsis.core.errors import InputError
 from kinopsis.nodes.base import Settings, Sink, Topics
+from kinopsis.stream import linux
 from kinopsis.stream.bus import wire
 from kinopsis.stream.files import check_writable
 from kinopsis.stream.messages.base import Frame, Message
@@ -80,6 +81,7 @@ class RecorderNode(Sink[RecorderSettings]):
         return self._file is not None or self.context.topics.get(topic) is Packets
 
     def start(self) -> None:
+        linux.reuse_large_blocks()
         self.waiting = "not recording"
         if self._under_way[0]:
             self._begin(whole=not self.context.life)

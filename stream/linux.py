@@ -10,6 +10,7 @@ SHARED, EXCLUSIVE, UNLOCKED = fcntl.F_RDLCK, fcntl.F_WRLCK, fcntl.F_UNLCK
 
 _FLOCK = struct.Struct("hhqqi4x")
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def anonymous_memory(size: int) -> int:
@@ -31,6 +32,13 @@ def lock_byte(descriptor: int, position: int, kind: int) -> bool:
     except (BlockingIOError, PermissionError):
         return False
     return True
+
+
+def reuse_large_blocks() -> None:
+    """Have malloc keep some freed frames: fresh pages cost 4 ms for each 1080p one."""
+    library = ctypes.CDLL(None)
+    library.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    library.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def write_back(descriptor: int) -> None:

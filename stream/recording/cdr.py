@@ -73,13 +73,13 @@ class Cdr:
         except _MALFORMED as error:
             raise InputError(f"a message definition is malformed: {error!r:.80}") from None
 
-    def encode(self, value: Any) -> bytes:
+    def encode(self, value: Any) -> bytearray:
         out = _Output(_HEADER)
         try:
             self._form.write(out, value)
         except _MALFORMED as error:
             raise InputError(f"a message does not fit its type: {error}") from None
-        return bytes(out)
+        return out
 
     def decode(self, data: bytes | memoryview) -> dict[str, Any]:
         try:

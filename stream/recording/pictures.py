@@ -6,9 +6,10 @@ from fractions import Fraction
 from itertools import dropwhile
 
 import av
+import cv2
+import numpy as np
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
 from av.video.codeccontext import VideoCodecContext
-from av.video.reformatter import VideoReformatter
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.messages.base import Frame
@@ -18,6 +19,7 @@ from kinopsis.stream.sources.rendering import Pixels, checksum, decode_image
 
 # Of FFmpeg's lossless codecs, the one that does best at coding and decoding 1080p on one core.
 LOSSLESS = "magicyuv"
+_PIXELS_PER_THREAD = 2_000_000  # about 10 ms of work
 _REORDER_DEPTH = 24  # pictures that may leave a decoder before they are asked for
 
 
@@ -26,19 +28,19 @@ class LosslessEncoder:
 
     def __init__(self) -> None:
         self._shape: tuple[int, ...] = ()
-        self._reformatter = VideoReformatter()
 
     def encode(self, frame: Frame) -> Packets:
         image, grey = frame.image, frame.image.ndim == 2
         height, width = image.shape[:2]
-        layout = "gray" if grey else "gbrp"
         if image.shape != self._shape:
-            self._shape, self._context = image.shape, _context(LOSSLESS, "w", width, height)
-            self._context.pix_fmt, self._context.time_base = layout, Fraction(1)
-        given = av.VideoFrame.from_numpy_buffer(image, "gray" if grey else "bgr24")
-        (packet,) = self._context.encode(
-            self._reformatter.reformat(given, format=layout, threads=1)
-        )
+            self._prepare(image.shape)
+        if grey:
+            np.copyto(self._planes[0], image)
+        else:
+            green, blue, red = self._planes
+            cv2.split(image, [blue, green, red])
+        self._picture.pts = None
+        (packet,) = self._context.encode(self._picture)
         return Packets(
             index=frame.index,
             time=frame.time,
@@ -48,6 +50,18 @@ class LosslessEncoder:
             rendering=Rendering((width, height), grey),
             checksum=checksum(image),
         )
+
+    def _prepare(self, shape: tuple[int, ...]) -> None:
+        (height, width), layout = shape[:2], "gray" if len(shape) == 2 else "gbrp"
+        self._shape, self._context = shape, _context(LOSSLESS, "w", width, height)
+        self._context.pix_fmt, self._context.time_base = layout, Fraction(1)
+        self._context.thread_type = "SLICE"
+        self._context.thread_count = 1 + min(width * height // _PIXELS_PER_THREAD, 7)
+        self._picture = av.VideoFrame(width, height, layout)
+        self._planes = [
+            np.ndarray((height, width), np.uint8, memoryview(plane), strides=(plane.line_size, 1))
+            for plane in self._picture.planes
+        ]
 
 
 class PacketDecoder:

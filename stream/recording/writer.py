@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
-from mcap.writer import Writer
+from mcap.writer import CompressionType, Writer
 
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.stream import linux
@@ -43,7 +43,9 @@ class RecordingWriter:
         self._channels: dict[str, int] = {}
         self._schemas: dict[str, int] = {}
         self._file = path.open("xb")
-        self._writer = Writer(self._file, _CHUNK_BYTES)
+        # Packing raw 1080p would take twice a frame's time, and gain little.
+        packing = CompressionType.NONE if header.images == "plain" else CompressionType.ZSTD
+        self._writer = Writer(self._file, _CHUNK_BYTES, packing)
         self._writer.start("ros2", "kinopsis")
         described = {"version": str(layout.VERSION), "header": msgspec.json.encode(header).decode()}
         self._writer.add_metadata(layout.METADATA, described)
@@ -134,7 +136,7 @@ class RecordingWriter:
                 ros_topic, "cdr", self._schemas[name], about
             )
         stamp = layout.nanoseconds(time)
-        self._writer.add_message(self._channels[key], stamp, data, stamp, sequence % 2**32)
+        self._writer.add_message(self._channels[key], stamp, cast(bytes, data), stamp, sequence % 2**32)
 
 
 @cache
