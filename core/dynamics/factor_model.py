@@ -73,6 +73,9 @@ def fit_factor_model(
     alone = leverage > 0.9
     noise[alone] = np.sum(loadings[alone] @ reduced_noise * loadings[alone], axis=1)
     system = LinearSystem(model.A, B, model.C, D, states.x0, states.mean)
+    # A short record can give the factors more variance than the scores that they are a part of.
+    excess = np.sqrt(max(1, np.trace(system.covariance()) / np.trace(model.S0)))
+    system = replace(system, B=B / excess, D=D / excess)
     return FactorModel(Reduction(mean, loadings, scores), system, reduced_noise, noise)
 
 

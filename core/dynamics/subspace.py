@@ -6,7 +6,7 @@ The state is what the past says about the future: the leading canonical variates
     x(t+1) = A x(t) + K e(t),    z(t) = C x(t) + e(t).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,7 +17,9 @@ from kinopsis.core.arrays import Doubles
 from kinopsis.core.dynamics.algebra import (
     MAX_RADIUS,
     nearest_contraction,
+    nearest_orthogonal,
     spectral_radius,
+    square_root,
     whitener,
 )
 from kinopsis.core.dynamics.reduction import checked_count, checked_signal
@@ -52,9 +54,15 @@ def innovation_model(states: StateSequence) -> LinearSystem:
     innovations = states.outputs - x @ C.T
     white = innovations @ whitener(innovations.T @ innovations / samples)
     B, D = following.T @ white / samples, innovations.T @ white / samples
-    if spectral_radius(A) > MAX_RADIUS:
-        A = nearest_contraction(A)
-    return LinearSystem(A, B, C, D, states.x0, states.mean)
+    system = LinearSystem(A, B, C, D, states.x0, states.mean)
+    variance = np.sum(states.outputs**2) / samples
+    if spectral_radius(A) < MAX_RADIUS and 0.75 < np.trace(system.covariance()) / variance < 1.33:
+        return system
+    # A pole near the circle magnifies any error. Holding the estimates to the state's covariance,
+    # I = A A' + B B', makes the model stable and gives it the signal's variance.
+    A = nearest_contraction(nearest_orthogonal(np.hstack([A, B]))[:, : len(A)])
+    room = square_root(np.eye(len(A)) - A @ A.T)
+    return replace(system, A=A, B=room @ nearest_orthogonal(room.T @ B))
 
 
 def estimate_states(

@@ -9,20 +9,17 @@ from kinopsis.core.dynamics.realization import (
     split_noise,
 )
 from kinopsis.core.dynamics.reduction import principal_components
-from support.systems import pole_error, random_system, relative_error
-
-
-def observed(system, samples, loudest, outputs=40):
-    """Return the signal, its loadings, and the spread of each output's noise."""
-    random = np.random.default_rng(1)
-    loadings = np.linalg.qr(random.standard_normal((outputs, len(system.C))))[0]
-    spread = np.geomspace(0.1, loudest, outputs)
-    noise = spread * random.standard_normal((samples, outputs))
-    return system.simulate(samples) @ loadings.T + noise, loadings, spread
+from kinopsis.core.synthetic.systems import (
+    pole_error,
+    random_system,
+    relative_error,
+    through_noisy_pixels,
+)
 
 
 def test_lagged_loadings_converge_under_unequal_noise_and_principal_components_do_not():
-    y, L, _ = observed(random_system(0, outputs=2, inputs=1, noise=0), 32_000, loudest=4)
+    factors = random_system(0, outputs=2, inputs=1, noise=0).simulate(32_000)
+    y, L = through_noisy_pixels(factors, np.geomspace(0.1, 4, 40), seed=1)
     lagged = [subspace_angles(lagged_loadings(y[:n], 2), L).max() for n in (2000, 32_000)]
     assert lagged[1] < min(0.1, 0.4 * lagged[0])
     assert subspace_angles(principal_components(y, 2).loadings, L).max() > 1
@@ -33,7 +30,8 @@ def test_lagged_loadings_converge_under_unequal_noise_and_principal_components_d
 )
 def test_the_model_and_its_three_dimensions_are_recovered(factors, order, inputs):
     system = random_system(0, order, factors, inputs, noise=0)
-    y, L, spread = observed(system, 6000, loudest=1.5)
+    spread = np.geomspace(0.1, 1.5, 40)
+    y, L = through_noisy_pixels(system.simulate(6000), spread, seed=1)
     model = fit_factor_model(y)
     assert model.dimensions == (factors, order, inputs)
     assert pole_error(model.factors.poles, system.poles) < 0.015

@@ -9,7 +9,7 @@ from kinopsis.core.dynamics.kernels import TraceKernel, repair_gram
 from kinopsis.core.dynamics.non_gaussian import input_quantiles
 from kinopsis.core.dynamics.system import LinearSystem
 from kinopsis.core.errors import InputError
-from support.systems import random_system, rotation
+from kinopsis.core.synthetic.systems import random_system, rotation
 
 
 def started(seed, order=4):

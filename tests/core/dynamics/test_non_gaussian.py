@@ -13,7 +13,7 @@ from kinopsis.core.dynamics.non_gaussian import (
     system_zeros,
 )
 from kinopsis.core.dynamics.subspace import identify_subspace
-from support.systems import pole_error, random_system
+from kinopsis.core.synthetic.systems import pole_error, random_system
 
 INPUTS = {
     "skewed": lambda random, size: random.exponential(size=size) - 1,

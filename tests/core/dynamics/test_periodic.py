@@ -5,7 +5,7 @@ from scipy.linalg import block_diag
 from kinopsis.core.dynamics.periodic import fit_periodic, initial_state, procrustes
 from kinopsis.core.dynamics.subspace import identify_subspace
 from kinopsis.core.dynamics.walks import fit_walk
-from support.systems import pole_error, random_system, relative_error, rotation
+from kinopsis.core.synthetic.systems import pole_error, random_system, relative_error, rotation
 
 STEP = 2 * np.pi / 31.4
 SWAY = random_system(0, order=2, outputs=6, noise=0.5)
@@ -40,11 +40,13 @@ def test_a_walk_keeps_its_size_and_rhythm_for_10_000_frames():
     def peak(y):
         return np.abs(np.fft.rfft(y - y.mean(axis=0), 20_000, axis=0)).max() / len(y)
 
+    def sizes(y):
+        return y.reshape(20, 500, 6).std(axis=1) / signal.std(axis=0)
+
     made = fit_periodic(signal).simulate(10_000)
-    sizes = made.reshape(20, 500, 6).std(axis=1) / signal.std(axis=0)
-    assert sizes == pytest.approx(1, abs=0.15)
+    assert sizes(made) == pytest.approx(1, abs=0.15)
     assert peak(made[5000:]) == pytest.approx(peak(signal), rel=0.1)
-    assert peak(identify_subspace(signal).simulate(10_000)[5000:]) < 0.7 * peak(signal)
+    assert sizes(identify_subspace(signal).simulate(10_000)) != pytest.approx(1, abs=0.3)
 
 
 def test_a_walk_is_fitted_through_travel_gaps_and_repeated_times():

@@ -9,7 +9,7 @@ from kinopsis.core.dynamics.autoregression import fit_autoregression
 from kinopsis.core.dynamics.methods import Method, fit_system
 from kinopsis.core.dynamics.subspace import identify_subspace
 from kinopsis.core.errors import InputError
-from support.systems import pole_error, random_system, relative_error
+from kinopsis.core.synthetic.systems import pole_error, random_system, relative_error
 
 
 def test_covariances_are_those_of_a_long_simulation():
@@ -48,6 +48,13 @@ def test_noise_biases_autoregression_and_not_subspace():
         pole_error(fit(y, 4).poles, system.poles) for fit in (identify_subspace, fit_autoregression)
     ]
     assert errors[0] < 0.02 and errors[1] > 0.1
+
+
+def test_a_short_and_nearly_periodic_record_keeps_its_variance():
+    for seed in range(10):
+        phases = np.outer(np.arange(40), [0.3, 0.6, 0.9])
+        y = np.cos(phases) + 0.1 * np.random.default_rng(seed).standard_normal((40, 3))
+        assert np.trace(identify_subspace(y, 6).covariance()) == pytest.approx(1.5, rel=0.4)
 
 
 @pytest.mark.parametrize("method", get_args(Method))

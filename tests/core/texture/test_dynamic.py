@@ -7,9 +7,9 @@ import pytest
 
 from kinopsis.core.dynamics.methods import Method
 from kinopsis.core.errors import InputError
+from kinopsis.core.synthetic.systems import pole_error, random_system
 from kinopsis.core.texture import dynamic
 from kinopsis.core.texture.dynamic import fit_dynamic_texture
-from support.systems import pole_error, random_system
 
 SYSTEM = random_system(0, outputs=12 * 10 * 3, noise=0.3)
 
