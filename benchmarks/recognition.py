@@ -239,6 +239,25 @@ def cost(name, step, items, rate):
     print(f"| {name} | {(time.process_time() - began) / len(items) * 1000:.2f} |")
 
 
+def tracked(images, zoom):
+    """Frames with their first track, from when there is one, forth and back."""
+    tracker = MultiTracker(auto=True)
+    images = [cv2.resize(image, None, fx=zoom, fy=zoom) for image in images]
+    found = [(image, tracker.update(image, n / 25)) for n, image in enumerate(images)]
+    found = [(image, tracks[0]) for image, tracks in found if tracks]
+    return (found + found[::-1]) * 3
+
+
+def gait_step(model, count):
+    people, labeller = People(), GaitLabeller(model)
+
+    def step(item, when):
+        tracks = [replace(item[1], id=n) for n in range(count)]
+        labeller.update(people.update(item[0], when, tracks), when)
+
+    return step
+
+
 def speed(data):
     print("\n| work | CPU ms a frame |\n| --- | --- |")
     clips, model, *_ = trained(data / "textures/traffic", "texture")
@@ -257,17 +276,11 @@ def speed(data):
         cost("the same, as a 4x3 grid", TextureLabeller(model, grid=(4, 3)).update, images, 10)
 
     clips, model, *_ = trained(data / "gait/weizmann", "gait")
-    images, tracker = [image for _, image in clips[-1].read()], MultiTracker(auto=True)
-    images = (images + images[::-1]) * 3
-    tracked = [(image, tracker.update(image, n / 25)) for n, image in enumerate(images)]
-    for count in (0, 1, 5):
-        people, labeller = People(), GaitLabeller(model)
-
-        def step(item, when, people=people, labeller=labeller, count=count):
-            tracks = [replace(each, id=n) for each in item[1][:1] for n in range(count)]
-            labeller.update(people.update(item[0], when, tracks), when)
-
-        cost(f"gait from video, {count} in view", step, tracked, 25)
+    walk = on_treadmill([image for _, image in clips[-1].read()])  # so that they stay in view
+    cost("gait from video, nobody in view", gait_step(model, 0), tracked(walk, 1), 25)
+    cost("gait from video, one person", gait_step(model, 1), tracked(walk, 1), 25)
+    cost("gait from video, five people", gait_step(model, 5), tracked(walk, 1), 25)
+    cost("gait from video, one person, 2700x2160", gait_step(model, 1), tracked(walk[:30], 15), 25)
     clips, model, *_ = trained(data / "gait/gist", "gait")
     poses, skeletons = (
         [pose for clip in clips[:8] for _, pose in clip.read()],
@@ -297,7 +310,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    arguments = parser.parse_args()
+    parser.add_argument("--peer-python", help="unused: the peer here is OpenCV's optical flow")
+    arguments = parser.parse_intermixed_args()
     cv2.setNumThreads(1)
     print("| set | accuracy | unknown | calibration error | |\n| --- | --- | --- | --- | --- |")
     for name in arguments.parts or [name for name in parts if name not in ("methods", "scaling")]:

@@ -6,6 +6,7 @@ for image, time in frames:
 """
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -175,7 +176,8 @@ class TextureLabeller(Labeller):
             rate = min(max(self._meter.rate, 0.01), 1000)
             shrink = views.shrink_to(views.CLIP_PIXELS, region[2:])
             seconds = usual_seconds("texture", rate) / 2
-            recipe = Recipe(kind="texture", rate=rate, seconds=seconds, shrink=shrink)
+            whole = math.prod(views.shrunk_size(frame, shrink)) if region[2:] == frame else 0
+            recipe = Recipe(kind="texture", rate=rate, seconds=seconds, pixels=whole, shrink=shrink)
             request.lesson = Lesson(recipe, None, request.label, request.seconds)
         recipe = request.lesson.recipe
         own = views.working_sizes(recipe, region[2:])[0]
@@ -196,6 +198,10 @@ class GaitLabeller(Labeller):
         """Learn how the person with this id moves next; by default, the only one or the first."""
         if person is None and len(self._observers) > 1:
             raise InputError(f"say whose gait to learn: one of {sorted(self._observers)}")
+        if person is not None and person not in self._observers:
+            raise InputError(
+                f"person {person} is not in view; those who are: {sorted(self._observers)}"
+            )
         self._begin(label, seconds)
         self._pupil = person
 

@@ -33,14 +33,13 @@ class Recipe:
     fit: Fit = "autoregression"  # of the linear system that the other methods compare
 
     # A texture is looked at in two ways: shrunk to the area at which whole clips were seen
-    # (0 if it was taught on a live scene), and shrunk by the same factor as they were.
+    # (0 if it was taught on part of a scene), and shrunk by the same factor as they were.
     pixels: int = 0
     shrink: float = 1.0
 
     joints: tuple[str, ...] = ()
-    stance: Doubles = field(
-        default_factory=lambda: np.zeros((0, 3))
-    )  # all are turned to face as it
+    # Every skeleton is turned to face as this one does.
+    stance: Doubles = field(default_factory=lambda: np.zeros((0, 3)))
 
     def __post_init__(self) -> None:
         if not 0.01 <= self.rate <= 1000:

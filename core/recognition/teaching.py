@@ -60,6 +60,8 @@ class Lesson:
         return next(model for model in self._fitting or self._fit() if model)
 
     def _fit(self) -> Iterator[Model | None]:
+        if not self._collectors and self.recipe.kind != "texture":
+            raise InputError("nobody was wholly in view")
         self._liveliness.check()
         found = [collector.finish() for collector in self._collectors]
         descriptors = found[0][: len(STRIDES)] + found[-1][len(STRIDES) :]

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -58,6 +59,17 @@ def test_teaching_from_nothing_in_regions():
     assert np.mean(labeller.segmentation.patches == np.repeat(range(3), 4)) > 0.9
 
 
+def test_what_a_fine_camera_taught_is_known_through_a_coarse_one():
+    def filmed(seed, side):
+        return [cv2.resize(image, (side, side)) for image in texture("waves", seed)]
+
+    labeller = TextureLabeller()
+    labeller.teach("waves", seconds=1.0)
+    Player(labeller).play(filmed(0, 600))
+    labeller.finish()
+    assert Player(TextureLabeller(labeller.model)).play(filmed(7, 150)) == {"frame": "waves"}
+
+
 def test_teaching_adds_to_a_trained_model():
     labeller = TextureLabeller(made.texture_model(("smoke", "waves")))
     player = Player(labeller)
@@ -109,6 +121,9 @@ def test_each_skeleton_gets_its_label_and_cadence_and_can_teach():
     for number, walker in walkers.items():
         assert found[number].cadence == pytest.approx(walker.cadence, rel=0.03)
         assert found[number].periodicity > 0.9
+    for nobody in (None, 4):
+        with pytest.raises(InputError, match=r"\[3, 5\]"):
+            labeller.teach("march", nobody)
     labeller.teach("march", person=5, seconds=2.5)
     found = play(TIMES + 3)
     assert (found[3].label, found[5].label) == ("limp", "march")
