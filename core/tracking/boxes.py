@@ -49,6 +49,12 @@ class Placement(NamedTuple):
         across, down = self.width / shape[0], self.height / shape[1]
         return np.array([[cos * across, -sin * down], [sin * across, cos * down]])
 
+    def offset(self, across: float, down: float) -> tuple[float, float]:
+        """The point that is so many widths and heights from the centre."""
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        x, y = across * self.width, down * self.height
+        return self.x + cos * x - sin * y, self.y + sin * x + cos * y
+
     def zoomed(self, across: float, down: float) -> "Placement":
         """The same rectangle in a resized image."""
         x, y, width, height, angle = self

@@ -8,14 +8,15 @@ import numpy as np
 from kinopsis.core.arrays import Doubles, Floats
 from kinopsis.core.tracking.window import MAP, Window
 
-WEIGHT = 0.25
+WEIGHT = 0.25  # of a remembered score, as a penalty
 RATE = 0.3
-FREE = 0.5
-CLAIM = 0.7
+FREE = 0.5  # in target sides: how far around the target nothing counts as clutter
+CLAIM = 0.7  # the penalty at another target's place
 _PLACES = np.arange(MAP, dtype=np.float32)
 
 
-def _squared_distance(place: Doubles, unit: Doubles) -> Floats:
+def squared_distance(place: Doubles, unit: Doubles) -> Floats:
+    """Of each point of a map from a place on it, in a unit for each axis."""
     across, down = ((_PLACES - place[:, None]) / unit[:, None]).astype(np.float32) ** 2
     return np.asarray(across + down[:, None])
 
@@ -44,12 +45,12 @@ class Clutter:
         near = cv2.dilate(np.maximum(scores, 0), np.ones((3, 3), np.uint8))
         cv2.accumulateWeighted(near, self._scores, RATE * max(trust, 0.1))
         if trust > 0.3:
-            away = _squared_distance(window.on_map(centre), FREE * self._shape) - 0.5
+            away = squared_distance(window.on_map(centre), FREE * self._shape) - 0.5
             self._scores *= np.maximum(np.minimum(away, 1), 0)
 
     def claimed(self, window: Window, own: Doubles, rivals: Sequence[Doubles]) -> Floats:
         """A penalty on the places that are nearer to where another target is expected."""
-        mine = _squared_distance(window.on_map(own), self._shape)
-        theirs = np.min([_squared_distance(window.on_map(r), self._shape) for r in rivals], axis=0)
+        mine = squared_distance(window.on_map(own), self._shape)
+        theirs = np.min([squared_distance(window.on_map(r), self._shape) for r in rivals], axis=0)
         nearer = (10 * (np.sqrt(mine) - np.sqrt(theirs))).clip(0, 1)
         return np.asarray(CLAIM * nearer * np.exp(-2 * np.minimum(theirs, 10)))

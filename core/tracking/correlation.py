@@ -13,7 +13,7 @@ from kinopsis.core.tracking import hermitian
 from kinopsis.core.tracking.fourier import Fourier
 
 LABEL_WIDTH = 0.115  # of the target's size
-P0, P1 = 0.8, 2.8  # at the target's centre, and its growth to the target's edge
+PENALTY, GROWTH = 0.8, 2.8  # at the target's centre, and its growth to the target's edge
 COUPLING = 5.0  # ADMM's rho
 
 
@@ -26,7 +26,7 @@ class CorrelationFilter:
         label = 2 * np.pi * variance * np.exp(-variance / 2 * (frequencies**2).sum(axis=0))
         self._label = label.astype(np.float32)
         across, down = ((2 * np.arange(fourier.side) + 1 - fourier.side) / target[:, None]) ** 2
-        penalty = P0 + P1 * (across + down[:, None])
+        penalty = PENALTY + GROWTH * (across + down[:, None])
         self._shrinkage = (COUPLING / (COUPLING + penalty**2)).astype(np.float32)
         self._covariance = np.zeros((channels, channels, len(label)), np.float32)
         self._mean, self.spectrum, self._dual = np.zeros((3, 2, channels, len(label)), np.float32)
@@ -40,17 +40,23 @@ class CorrelationFilter:
         self._mean[0] += cos * sample[0] - sin * sample[1]
         self._mean[1] += sin * sample[0] + cos * sample[1]
 
-    def solve(self, steps: int) -> None:
-        """Go on from the last solution."""
+    def avoid(self, sample: Floats, rate: float) -> None:
+        """Take in the spectrum of a window that should score 0 everywhere."""
+        hermitian.blend_outer(self._covariance, sample, rate)
+        self._mean *= np.float32(1 - rate)
+
+    def solve(self, steps: int) -> tuple[Floats, Floats]:
+        """Go on from the last solution, and return the weights and their spectrum."""
         factor = self._covariance.copy()
         hermitian.factorise(factor, COUPLING)
         for _ in range(steps):
             free = self._mean * self._label + np.float32(COUPLING) * (self.spectrum - self._dual)
             hermitian.solve(factor, free)
             free += self._dual
-            self.weights = self._shrinkage * self._fourier.inverse(free)
-            self.spectrum = self._fourier.forward(self.weights)
+            weights = self._shrinkage * self._fourier.inverse(free)
+            self.spectrum = self._fourier.forward(weights)
             self._dual = free - self.spectrum
+        return weights, self.spectrum
 
 
 def correlate(fourier: Fourier, template: Floats, sample: Floats) -> Floats:

@@ -19,22 +19,25 @@ def count_colours(
     pixels: Bytes3,
     inside: Floats2,
     box: tuple[float, float, float, float],
-    ring: float,
+    ring: tuple[float, float],
     counts: Mutable[Floats2],
 ) -> None:
     """Count the box's pixels in row 0, most at its centre, and those in a ring around it in row 1.
 
-    The box is its centre and half sides.
+    The box is its centre and half sides, and the ring its nearest and farthest distance.
     """
     centre_x, centre_y, half_width, half_height = box
+    near, far = ring
     for y in range(len(pixels)):
         down = abs(y + 0.5 - centre_y)
-        for x in range(pixels.shape[1] if down < half_height + ring else 0):
+        for x in range(pixels.shape[1] if down < half_height + far else 0):
             across = abs(x + 0.5 - centre_x)
             if across < half_width and down < half_height:
                 weight = 1 - (across / half_width) ** 2 - (down / half_height) ** 2
                 counts[0, _bin(pixels, y, x)] += max(weight, 0.0) * inside[y, x]
-            elif across < half_width + ring:
+            elif across < half_width + far and (
+                across > half_width + near or down > half_height + near
+            ):
                 counts[1, _bin(pixels, y, x)] += inside[y, x]
 
 

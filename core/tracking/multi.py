@@ -94,7 +94,6 @@ class MultiTracker:
         self._past: deque[_Moment] = deque()
         self._size: tuple[int, int] | None = None
         self._panning = Panning()
-        self._frames = 0
         self._movers = None
         if auto:
             finder = import_module("kinopsis.core.tracking.motion").MotionFinder()
@@ -175,14 +174,13 @@ class MultiTracker:
     def _follow(self, image: Image, time: float) -> None:
         crowd = {id: target.track for id, target in self._targets.items()}
         pan = self._panning.update(image)
-        self._frames += 1
-        period = min(1 + len(crowd) // 3, 4)  # in a crowd, targets take turns to learn
-        for place, target in enumerate(self._targets.values()):
+        pace = min(1 + len(crowd) // 3, 4)  # in a crowd, each target learns less often
+        for target in self._targets.values():
             if target.tracker is None:
                 self._seek(target, image, time)
             elif isinstance(target.tracker, Tracker):
                 others = [track for id, track in crowd.items() if id != target.id]
-                company = Company(pan, others, (self._frames + place) % period == 0)
+                company = Company(pan, others, pace)
                 target.track = target.tracker.update(image, time, company)
             else:
                 target.track = target.tracker.update(image, time)

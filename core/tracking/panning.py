@@ -5,6 +5,7 @@ import numpy as np
 
 from kinopsis.core.arrays import Doubles, Floats, Image
 from kinopsis.core.tracking.correlation import correlate
+from kinopsis.core.tracking.curves import vertex
 from kinopsis.core.tracking.fourier import Fourier
 from kinopsis.core.tracking.window import halved, in_grey
 
@@ -37,9 +38,3 @@ class Panning:
         return np.array(
             [(x / _SIDE - 1) / 2 * image.shape[1], (y / _SIDE - 1) / 2 * image.shape[0]]
         )
-
-
-def vertex(before: float, middle: float, after: float) -> float:
-    """Where the parabola through values at -1, 0 and 1 peaks, kept within that range."""
-    slope = (after - before) / 2
-    return slope / max(2 * middle - before - after, abs(slope), 1e-9)

@@ -23,7 +23,9 @@ PARTICLES = 128
 SHARPNESS = 26.0  # log likelihood for each unit of score
 FLOOR = 0.12  # the score that says no more than a hidden target would
 MODE = 0.25  # a mode's radius, in target sizes
-LEAD = 0.25  # how much of the predicted step the window takes
+LEAD, PAN_LEAD = 0.25, 0.775  # how much of the target's and the camera's step the window takes
+GUIDE = 0.4  # the power of the likelihood that particles are drawn from: weak peaks get some too
+SEEN = 0.1  # the least mass of a mode in which the target is visible
 
 
 class Dynamics(NamedTuple):
@@ -46,9 +48,12 @@ class Posterior:
         self.centre, self.velocity = centre, np.zeros(2)
         self.particles.reset(np.tile([*centre, 0, 0], (PARTICLES, 1)))
 
+    def predicted(self, elapsed: float, pan: Doubles) -> Doubles:
+        return self.centre + elapsed * self.velocity + pan
+
     def expected(self, elapsed: float, pan: Doubles) -> Doubles:
         """Where to look."""
-        return self.centre + LEAD * elapsed * self.velocity + (LEAD + (1 - LEAD) * PAN) * pan
+        return self.centre + LEAD * elapsed * self.velocity + PAN_LEAD * pan
 
     def update(
         self,
@@ -92,8 +97,3 @@ class Posterior:
         to_image = window.image_from_map
         marginal.scatter(mixture, children, spread, to_image, len(guide), cells, uniforms, states)
         return states
-
-
-PAN = 0.7
-GUIDE = 0.4
-SEEN = 0.1

@@ -2,11 +2,13 @@
 
 A survey shrinks the frame until the target is a few pixels large, and ranks places by their colours
 and their correlation with a template. Each frame, the lasting look examines one of those places.
-A place must score well on two frames in a row.
+A promising one is followed for as long as it gains on the tracker's own, and wins by a sequential
+test. Far from the target's last place, it must also beat the look-alikes that the scene holds.
 """
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,18 +16,28 @@ import numpy as np
 from kinopsis.core.arrays import Doubles, Floats, Image
 from kinopsis.core.tracking.appearance import Look
 from kinopsis.core.tracking.boxes import Placement
-from kinopsis.core.tracking.colour import contrast
-from kinopsis.core.tracking.deformation import SCALE, deformed
-from kinopsis.core.tracking.window import Window, halved, in_colour, in_grey
+from kinopsis.core.tracking.clutter import squared_distance
+from kinopsis.core.tracking.colour import contrast, owned
+from kinopsis.core.tracking.curves import ramp
+from kinopsis.core.tracking.deformation import SCALE, TURN, deformed, refine
+from kinopsis.core.tracking.presence import Presence
+from kinopsis.core.tracking.window import CELLS, Window, halved, in_colour, in_grey
 
 SIZE = 7.0  # of the target, in a survey
 SPAN = 20  # the most target sizes across that one survey covers
-PROPOSALS = 4
-NEAR = 0.05
-CWEIGHT = 1.5
-ZOOM = 0.1
-ACCEPT = 0.7
-MARGIN = 0.3
+PROPOSALS = 4  # from one survey
+NEARNESS, COLOUR = 0.05, 1.5  # weights in a survey's ranking, beside the template's
+ZOOM = 0.15  # the spread of the log sizes that are tried
+# A place must score LEAST, or CALM more if nothing has cast doubt on the tracker's own.
+LEAST, CALM = 0.38, 0.2
+MARGIN = 0.2  # over the tracker's own place
+GRACE, PROOF = 0.2, 0.35  # the lead that a candidate starts with, and the one that wins
+
+
+class Sighting(NamedTuple):
+    window: Window
+    place: Placement
+    score: float
 
 
 class Search:
@@ -34,46 +46,64 @@ class Search:
         self._rng = rng
         self._template = self._patch(window, window.target.centre)
         self.last = window.target  # where the target was last recognised
+        self._impostors = 0.45  # how well other things have scored
+        self._refused: list[Doubles] = []
         self.reset()
 
     def reset(self) -> None:
         self._places: list[Doubles] = []
-        self._refused: list[Doubles] = []
         self._candidate: Placement | None = None
-        self._surveys = self._streak = self._looks = 0
+        self._lead = 0.0
+        self._surveys = self._looks = 0
 
     def learn(self, window: Window, centre: Doubles, rate: float) -> None:
         self._template += rate * (self._patch(window, centre) - self._template)
+
+    def patrol(self, image: Image, look: Look) -> Window | None:
+        """With the target in sight, see how well another place scores, and return its window."""
+        window = Window(image, self._propose(image, look, [self.last.centre]), self._shape)
+        scores, own = look.scores(window), window.on_map(self.last.centre)
+        scores[squared_distance(own, 0.4 * self._shape) < 1] = 0
+        self._impostors = max(window.peak(scores)[0], 0.98 * self._impostors)
+        self.reset()
+        return window if abs(own - CELLS).max() > 0.9 * CELLS else None
 
     def step(
         self,
         image: Image,
         look: Look,
         pan: Doubles,
-        to_beat: float,
+        presence: Presence,
         nearby: tuple[float, Placement],
+        own: Doubles,
         taken: Sequence[Doubles],
-    ) -> Placement | None:
-        """`nearby` is the best score in the tracker's own window; the `taken` places are barred."""
-        needed = max(ACCEPT, to_beat + MARGIN)
+    ) -> Sighting | None:
+        """The tracker is at `own`, and `nearby` is the best of its window. `taken` are others'."""
+        needed = max(LEAST + CALM * (1 - presence.doubt), presence.recalled + MARGIN)
         self._looks += 1
-        self._streak = self._streak + 1 if self._candidate else 0
         if self._candidate:
             place = self._candidate.at(self._candidate.centre + pan)
-        elif nearby[0] > 0.7 * needed and self._looks % 2:
+        elif nearby[0] > max(0.7 * needed, presence.recalled + 0.05) and self._looks % 2:
             place = self.last.at(nearby[1].centre)
         else:
-            place = self._propose(image, look, taken)
+            place = self._propose(image, look, [own, *taken])
         window = Window(image, place, self._shape)
         score, place = window.peak(look.scores(window))
-        if any(math.dist(place[:2], other) < 0.5 * place.size for other in taken[1:]):
+        if any(math.dist(place[:2], other) < 0.5 * place.size for other in taken):
             score = 0.0
-        self._candidate = place if score > needed * (0.8 + 0.07 * self._streak) else None
-        if score < needed or not self._streak:
-            return None
-        self.reset()
-        self.last = place
-        return place
+        away = min(math.dist(place[:2], near) for near in (own, self.last[:2])) / place.size
+        gain = score - max(needed, min(self._impostors + 0.05, 0.85) * ramp(away, 0, 2.5))
+        if self._candidate:
+            self._lead = 0.9 * self._lead + gain - 0.02
+        else:
+            self._lead = GRACE + min(gain, 0.1) if gain > -0.6 * GRACE else 0.0
+        if self._lead > PROOF:
+            self.reset()
+            return Sighting(window, place, score)
+        self._candidate = None
+        if self._lead > 0:
+            self._candidate = refine(window, place, self._shape, look.weights, (SCALE, TURN), 1.7)
+        return None
 
     def _patch(self, window: Window, centre: Doubles) -> Floats:
         sides = [2 * round(0.6 * side) + 1 for side in self._small.tolist()]
@@ -105,7 +135,7 @@ class Search:
             (((np.arange(count) + 0.5) * step + start) / self.last.size).astype(np.float32) ** 2
             for count, step, start in zip(cells, pixel, corner - self.last.centre, strict=True)
         )
-        ranks -= NEAR * np.log(1 + across + down[:, None])
+        ranks -= NEARNESS * np.log(1 + across + down[:, None])
         for place in barred:
             cell = ((place - corner) / pixel).clip(-999, 999).astype(int).tolist()
             cv2.circle(ranks, cell, round(0.6 * SIZE), (-9.0,), -1)
@@ -120,5 +150,5 @@ class Search:
         down, across = (side // 2 for side in self._template.shape)
         grey = cv2.copyMakeBorder(in_grey(small), down, down, across, across, cv2.BORDER_REPLICATE)
         match = cv2.matchTemplate(grey.astype(np.float32), self._template, cv2.TM_CCOEFF_NORMED)
-        colours = contrast(in_colour(small), look.ownership, self._small, 1.0)
-        return np.asarray(match + CWEIGHT * colours, np.float32)
+        colours = contrast(owned(in_colour(small), look.ownership), self._small)
+        return np.asarray(match + COLOUR * colours, np.float32)

@@ -3,12 +3,13 @@
     tracker = Tracker(first_image, (280, 200, 80, 80))
     track = tracker.update(image, time)  # .box, .confidence, .state, .covariance, ...
 
-A correlation filter and a colour model score every place in a window around the target. Particles
-weigh those scores against the target's motion, and their dominant mode is the result.
+A correlation filter, a colour model and motion score every place in a window around the target.
+Particles weigh those scores against the target's dynamics, and their dominant mode is the result.
 """
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -19,19 +20,24 @@ from kinopsis.core.filtering.resampling import systematic
 from kinopsis.core.tracking.appearance import Appearance
 from kinopsis.core.tracking.boxes import Placement, clipped_box, visible_part
 from kinopsis.core.tracking.clutter import Clutter
+from kinopsis.core.tracking.curves import ramp
 from kinopsis.core.tracking.deformation import SCALE, STRETCH, TURN, refine, relaxed
+from kinopsis.core.tracking.extent import Extent
+from kinopsis.core.tracking.flow import Flow, flow
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.posterior import Dynamics, Posterior
+from kinopsis.core.tracking.presence import Presence
 from kinopsis.core.tracking.search import Search
 from kinopsis.core.tracking.track import SHOWN_PARTICLES, Track
+from kinopsis.core.tracking.twin import Twins
 from kinopsis.core.tracking.window import Window, shape_in_window
 
-WANDER, INERTIA, AGILITY, COAST = 0.22, 0.6, 0.3, 0.9
-_CROSSING = Dynamics(wander=0.06, inertia=0.95, agility=0.08, coasting=0.99)
-GATE, GATEW, SGATE = 0.15, 0.3, 0.3
-DOUBT = 0.56
-VIEW = 0.4
-LOST = 0.45
+FREE = Dynamics(wander=0.22, inertia=0.6, agility=0.3, coasting=0.9)
+CROSSING = Dynamics(wander=0.06, inertia=0.95, agility=0.08, coasting=0.99)
+MOTION = 0.8  # the weight of motion beside appearance, for a target that has been moving
+STEADY = 0.9  # above this score, every second frame is enough to learn from
+RECOGNISED = 0.56  # under this score of the lasting look, the search is on
+PATROL = 10  # lessons between two looks at the rest of the frame
 
 
 class Company(NamedTuple):
@@ -39,83 +45,83 @@ class Company(NamedTuple):
 
     pan: Doubles  # the camera's motion, measured once for all
     others: Sequence[Track] = ()  # in the last frame
-    turn: bool = True  # whether to learn and search in this frame, or only to follow
+    pace: int = 1  # learn and search only in one frame of so many
+
+
+class _Lesson(NamedTuple):
+    """The last frame that was studied."""
+
+    window: Window
+    target: Placement
 
 
 class Tracker:
-    def __init__(self, image: Image, box: Box, seed: int = 0) -> None:
+    def __init__(
+        self, image: Image, box: Box, seed: int = 0, posterior: type[Posterior] = Posterior
+    ) -> None:
         image = checked_image(image)
         self._frame = image.shape[1], image.shape[0]
         self._target = self._first = Placement.of(clipped_box(box, self._frame))
         self._shape = shape_in_window(self._target)
         self._rng = np.random.default_rng(seed)
-        window = Window(image, self._target, self._shape)
+        window, centre = Window(image, self._target, self._shape), self._target.centre
         self._appearance = Appearance(window, self._shape)
+        owned = self._appearance.recent.owned(window)
+        self._extent = Extent(owned, window.on_map(centre), self._shape)
         self._search = Search(window, self._shape, self._rng)
-        self._clutter = Clutter(self._shape)
-        self._posterior = Posterior(self._target.centre, self._rng)
+        self._clutter, self._twins = Clutter(self._shape), Twins(self._shape)
+        self._posterior = posterior(centre, self._rng)
+        self._presence = Presence()
         self._panning = Panning()
         self._panning.update(image)
         self._time: float | None = None
-        self._turns = 0
-        self._unlearnt = 0.0  # frames of 1/30 s since the last turn
-        self._recalled = 1.0  # the lasting look's score at the target
+        self._lesson: _Lesson | None = _Lesson(window, self._target)
+        self._lessons = 0
+        # Since the last lesson: frames, seconds and the camera's motion.
+        self._skipped, self._waited, self._panned = 0, 0.0, np.zeros(2)
+        self._moving = 0.1  # how much motion has lately shown at the target
         self._drift = np.zeros(2)  # the scene's velocity in the image
-        self.track = self._report(1.0)
+        self.track = self._report()
 
     def update(self, image: Image, time: float, company: Company | None = None) -> Track:
         """Take in the next image, captured at `time` seconds."""
         image = checked_image(image)
         elapsed = self._advance(image, time)
-        pan, others, turn = company or Company(self._panning.update(image))
-        rivals = self._rivals(others, elapsed)
-        expected = self._target.at(self._posterior.expected(elapsed, pan))
-        window = Window(image, expected, self._shape)
-        scores = self._appearance.recent.scores(window)
-        crossing = self._locate(window, scores, rivals, elapsed, pan)
-        centre = self._target.centre
-        score = window.at(scores, centre)
-        view = self._in_view()
-        trust = _ramp(score, GATE, GATE + GATEW) * _ramp(view, VIEW, VIEW + 0.4)
-        trust *= 0.1 if crossing else 1
-        self._clutter.learn(window, scores, centre, trust)
-        if turn:
-            recalled = self._appearance.lasting.scores(window)
-            self._recalled = window.at(recalled, centre)
-            self.dbg = (
-                score,
-                self._recalled,
-                view,
-                self._appearance.recent.usual,
-                self._appearance.lasting.usual,
-                elapsed,
-            )
-            if trust:
-                self._adapt(window, score, trust, view, crossing)
-            self._unlearnt = 0.0
-            if self._recalled > DOUBT:
-                self._search.reset()
-                if self._recalled > DOUBT + 0.1 and view > 0.9:
-                    self._search.last = self._target
-            else:
-                look, nearby = self._appearance.lasting, window.peak(recalled)
-                found = self._search.step(
-                    image, look, pan, self._recalled, nearby, [centre, *rivals]
-                )
-                if found:
-                    self._jump(found)
-                    score = self._recalled = 0.8
+        pan, others, pace = company or Company(self._panning.update(image))
+        self._panned = self._panned + pan
         self._drift += min(10 * elapsed, 1) * (pan / elapsed - self._drift)
-        self.track = self._report(score)
+        steady = self._presence.score > STEADY and self._lessons > 4 and elapsed < 0.05
+        studied = self._skipped >= pace * (1 + steady)
+
+        rivals = self._rivals(others, elapsed)
+        window = Window(image, self._target.at(self._posterior.expected(elapsed, pan)), self._shape)
+        scores = self._appearance.recent.scores(window)
+        motion = self._flow(window, elapsed, pan) if studied else None
+        crowded = self._locate(window, scores, motion, rivals, elapsed, pan)
+        self._presence.update(window.at(scores, self._target.centre), self._in_view(), elapsed)
+        trust = self._presence.trust * (0.1 if crowded else 1)
+        self._clutter.learn(window, scores, self._target.centre, trust)
+        if studied:
+            recalled = self._appearance.lasting.scores(window)
+            self._presence.recall(window.at(recalled, self._target.centre))
+            if trust:
+                self._reshape(window, motion, crowded)
+                self._learn(window, trust)
+            self._lesson = _Lesson(window, self._target)
+            taken = [*rivals, *self._twins.beside(window, self._target.centre)]
+            self._look_around(image, window.peak(recalled), taken)
+            self._skipped, self._waited, self._panned = 0, 0.0, np.zeros(2)
+        self.track = self._report()
         return self.track
 
     def _advance(self, image: Image, time: float) -> float:
         """Return the time since the last frame. A clock that stalls or jumps does no harm."""
-        if not math.isfinite(time):
-            raise InputError(f"a frame's time must be a number of seconds, not {time}")
+        if not (isinstance(time, Real) and math.isfinite(time)):
+            raise InputError(f"a frame's time must be a number of seconds, not {time!r:.60}")
         elapsed = 1 / 30 if self._time is None or time <= self._time else float(time - self._time)
         elapsed, self._time = min(max(elapsed, 1 / 240), 0.3), time
-        self._unlearnt += 30 * elapsed
+        self._skipped += 1
+        self._waited += elapsed
         if image.shape[1::-1] != self._frame:
             across, down = image.shape[1] / self._frame[0], image.shape[0] / self._frame[1]
             self._frame = image.shape[1], image.shape[0]
@@ -126,72 +132,110 @@ class Tracker:
 
     def _rivals(self, others: Sequence[Track], elapsed: float) -> list[Doubles]:
         """Where the other targets of about this size should be now."""
-        rivals = []
+        rivals, area = [], self._target.width * self._target.height
         for other in others:
-            place = Placement.of(other.box)
-            if other.state == "tracking" and 0.6 < place.size / self._target.size < 1.7:
-                vx, vy = other.velocity
-                rivals.append((place.x + elapsed * vx, place.y + elapsed * vy))
+            (x, y, w, h), (vx, vy) = other.box, other.velocity
+            if other.state == "tracking" and 0.36 * area < w * h < 2.9 * area:
+                rivals.append((x + w / 2 + elapsed * vx, y + h / 2 + elapsed * vy))
         return list(np.array(rivals))
 
+    def _flow(self, window: Window, elapsed: float, pan: Doubles) -> Flow | None:
+        if not self._lesson or self._presence.score < 0.3 or self._presence.view < 0.8:
+            return None
+        guess = self._posterior.predicted(elapsed, pan)
+        return flow(*self._lesson, window, guess, self._panned, self._shape)
+
     def _locate(
-        self, window: Window, scores: Floats, rivals: list[Doubles], elapsed: float, pan: Doubles
+        self,
+        window: Window,
+        scores: Floats,
+        motion: Flow | None,
+        rivals: Sequence[Doubles],
+        elapsed: float,
+        pan: Doubles,
     ) -> bool:
-        """Move the posterior. While another target overlaps this one, motion counts for more."""
+        """Move the posterior, and return whether something like the target overlaps it."""
         evidence = scores - self._clutter.penalty(window, pan)
-        own = self._posterior.centre + elapsed * self._posterior.velocity + pan
-        size, crossing = self._target.size, False
+        if motion:
+            evidence += MOTION * ramp(self._moving, 0.03, 0.15) * motion.moving
+        own, size, crossing = self._posterior.predicted(elapsed, pan), self._target.size, False
+        likely, *twins = self._twins.tell_apart(window, scores, own, elapsed)
         if near := [rival for rival in rivals if math.dist(rival, own) < 2.5 * size]:
             evidence -= self._clutter.claimed(window, own, near)
             crossing = any((abs(rival - own) < self._target.box[2:]).all() for rival in near)
-        if crossing:
+        elif twins:
+            evidence -= self._clutter.claimed(window, likely, twins)
+        if crossing:  # the dynamics then count for more
             evidence = 0.5 * (evidence - 0.15)
-        dynamics = _CROSSING if crossing else Dynamics(WANDER, INERTIA, AGILITY, COAST)
-        self._posterior.update(window, evidence, dynamics, size, elapsed, pan)
-        self._posterior.centre = np.minimum(np.maximum(self._posterior.centre, 0), self._frame)
+        self._posterior.update(window, evidence, CROSSING if crossing else FREE, size, elapsed, pan)
+        beyond = 0.25 * np.array(self._target[2:4])
+        self._posterior.centre = self._posterior.centre.clip(-beyond, self._frame + beyond)
         self._target = self._target.at(self._posterior.centre)
-        return crossing
+        self._twins.watch(window, self._target.centre, self._presence.recalled > 0.3)
+        if motion:
+            self._moving += 0.3 * (window.at(motion.moving, self._target.centre) - self._moving)
+        return crossing or self._twins.overlapping
 
-    def _adapt(
-        self, window: Window, score: float, trust: float, view: float, crossing: bool
-    ) -> None:
-        self._turns += 1
-        gain = _ramp(score, SGATE, SGATE + GATEW) * _ramp(view, 0.6, 0.9)
-        if gain and not crossing:
-            kinds = SCALE, (STRETCH, TURN)[self._turns % 2]
-            weights = self._appearance.filter.weights
-            self._target = refine(window, self._target, self._shape, weights, kinds, gain)
-        self._target = relaxed(self._target, self._first, 1.5 * max(self._frame))
+    def _reshape(self, window: Window, motion: Flow | None, crowded: bool) -> None:
+        target, look, presence = self._target, self._appearance.recent, self._presence
+        if motion and math.dist(motion.centre, target[:2]) < 0.2 * target.size:
+            target = target._replace(angle=target.angle + motion.turn)
+        gain = ramp(presence.score, 0.3, 0.6) * ramp(presence.view, 0.6, 0.9)
+        if gain and not crowded:
+            gain *= min(self._skipped, 2) ** 0.5
+            kinds = SCALE, (STRETCH, TURN)[self._lessons % 2]
+            target = refine(window, target, self._shape, look.weights, kinds, gain)
+            if presence.view > 0.95:
+                place = window.on_map(target.centre)
+                target = self._extent.fitted(look.owned(window), place, target, gain)
+        self._target = relaxed(target, self._first, 1.5 * max(self._frame))
+
+    def _learn(self, window: Window, trust: float) -> None:
+        self._lessons += 1
         centre = self._target.centre
-        rate = self._appearance.learn(window, centre, score, self._recalled, trust, self._unlearnt)
-        if rate:
+        if rate := self._appearance.learn(window, centre, self._presence, trust, 30 * self._waited):
             self._search.learn(window, centre, rate)
 
+    def _look_around(
+        self, image: Image, nearby: tuple[float, Placement], taken: Sequence[Doubles]
+    ) -> None:
+        """Search for the target if this may not be it; else now and then for what resembles it."""
+        look, presence, search = self._appearance.lasting, self._presence, self._search
+        if presence.recalled <= RECOGNISED:
+            own = self._target.centre
+            if found := search.step(image, look, self._panned, presence, nearby, own, taken):
+                self._jump(found.place)
+                self._appearance.recover(found.window, found.place.centre)
+                self._presence = Presence(
+                    found.score, found.score, 1.0, ramp(found.score, 0.8, 0.5)
+                )
+            return
+        search.reset()
+        if presence.recalled > RECOGNISED + 0.1 and presence.view > 0.9:
+            search.last = self._target
+            due = self._lessons % PATROL == 1 and presence.doubt < 0.2
+            if due and (other := search.patrol(image, look)):
+                self._appearance.avoid(other)
+
     def _jump(self, place: Placement) -> None:
-        self._target = place
+        self._target, self._lesson = place, None
         self._posterior.restart(place.centre)
-        self._clutter = Clutter(self._shape)
-        recent = self._appearance.recent
-        recent.usual = max(recent.usual, self._appearance.lasting.usual)
+        self._clutter, self._twins = Clutter(self._shape), Twins(self._shape)
 
     def _in_view(self) -> float:
         box = self._target.box
         part = visible_part(box, self._frame)
         return part[2] * part[3] / (box[2] * box[3])
 
-    def _report(self, score: float) -> Track:
+    def _report(self) -> Track:
         particles = self._posterior.particles
         shown = systematic(particles.weights, self._rng, SHOWN_PARTICLES)
         vx, vy = (self._posterior.velocity + self._drift).tolist()
         return Track(
             box=visible_part(self._target.box, self._frame),
-            confidence=min(max(score, 0.0), 1.0),
-            state="tracking" if score > LOST else "lost",
+            confidence=self._presence.confidence,
+            state="lost" if self._presence.lost else "tracking",
             velocity=(vx, vy),
             covariance=particles.covariance[:2, :2],
             particles=particles.states[shown, :2].astype(np.float32),
         )
-
-
-def _ramp(value: float, low: float, high: float) -> float:
-    return min(max((value - low) / (high - low), 0.0), 1.0)

@@ -21,11 +21,12 @@ CHANNELS = hog.CHANNELS + 3
 FOURIER = Fourier(CELLS)
 
 REACH = 4.1  # the window's side, in target sizes
-SQUARING = 0.75
-TAPER = 0.75
-EG, EB, EH = 2.2, 0.2, 0.9
-NG, NB, NH = 0.002, 25.0, 4.0
-SHADE = 100.0
+SQUARING = 0.75  # the power of the aspect that the window keeps
+TAPER = 0.75  # the share of the half side over which features fade out
+ALIASING = 1.7  # frame pixels a window pixel, from which four samples are averaged
+# Of each group of features: its energy, and the variance that is only noise.
+GRADIENTS, BRIGHTNESS, HUE = (2.2, 0.002), (0.2, 25.0), (0.9, 4.0)
+SHADE = 100.0  # grey levels; see `pixels.opponent_colours`
 
 
 def shape_in_window(target: Placement) -> Doubles:
@@ -51,15 +52,22 @@ class Window:
         """The column and row of a point in the image."""
         return np.asarray(self.map_from_image @ (point[0], point[1], 1.0))
 
+    def in_image(self, column: float, row: float) -> Doubles:
+        return np.asarray(self.image_from_map @ (column, row, 1.0))
+
     def peak(self, scores: Floats) -> tuple[float, Placement]:
         """The highest score of a map, and the target if it were there."""
         _, best, _, (column, row) = cv2.minMaxLoc(scores)
-        return best, self.target.at(self.image_from_map @ (column, row, 1.0))
+        return best, self.target.at(self.in_image(column, row))
 
     def at(self, scores: Floats, point: Doubles) -> float:
         """The highest score next to a point in the image."""
         column, row = (min(max(int(v), 0), MAP - 2) for v in self.on_map(point).tolist())
         return float(max(scores[row : row + 2, column : column + 2].flat))
+
+    @cached_property
+    def grey(self) -> Image:
+        return in_grey(self.pixels)
 
     @cached_property
     def spectrum(self) -> Floats:
@@ -71,26 +79,26 @@ class Window:
         flat = features.reshape(CHANNELS, -1)
         pixels.opponent_colours(halved(self.coarse).ravel(), SHADE, flat[-3:])
         taper = (_TAPER * self.inside[::2, ::2]).ravel()
-        pixels.standardise(flat[:-3], taper, EG, NG)
-        pixels.standardise(flat[-3:-2], taper, EB, NB)
-        pixels.standardise(flat[-2:], taper, EH, NH)
+        pixels.standardise(flat[:-3], taper, *GRADIENTS)
+        pixels.standardise(flat[-3:-2], taper, *BRIGHTNESS)
+        pixels.standardise(flat[-2:], taper, *HUE)
         return FOURIER.forward(features)
 
 
 def cut(image: Image, target: Placement, shape: Doubles, side: int) -> Image:
     """A BGR square, with the target upright in its middle and `shape` pixels large."""
-    if target.width * target.height > ALIAS**2 * shape[0] * shape[1]:  # against aliasing
-        square = halved(_warp(image, target, 2 * shape, 2 * side))
+    if target.width * target.height > ALIASING**2 * shape[0] * shape[1]:
+        square = halved(_warp(image, target, 2 * shape, 2 * side, cv2.INTER_NEAREST))
     else:
-        square = _warp(image, target, shape, side)
+        square = _warp(image, target, shape, side, cv2.INTER_LINEAR)
     return in_colour(square)
 
 
-def _warp(image: Image, target: Placement, shape: Doubles, side: int) -> Image:
+def _warp(image: Image, target: Placement, shape: Doubles, side: int, sampling: int) -> Image:
     (a, b), (c, d) = target.axes(shape).tolist()
     x, y, half = target.x - 0.5, target.y - 0.5, (side - 1) / 2
     matrix = np.array([[a, b, x - (a + b) * half], [c, d, y - (c + d) * half]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    flags = sampling | cv2.WARP_INVERSE_MAP
     square = cv2.warpAffine(image, matrix, (side, side), None, flags, cv2.BORDER_REPLICATE)
     return np.asarray(square)
 
@@ -114,4 +122,3 @@ def _taper() -> Floats:
 
 
 _TAPER = _taper()
-ALIAS = 1.7

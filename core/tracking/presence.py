@@ -1,0 +1,54 @@
+"""Whether the tracker is still on its target.
+
+One threshold on the score cannot tell: a tracker that has lost its target soon learns to score
+well on something else. So a gap in the evidence raises a doubt, which only the lasting look, by
+recognising the target, can lift. While it stands, less is learnt and the search is bolder.
+"""
+
+from dataclasses import dataclass
+
+from kinopsis.core.tracking.curves import ramp
+
+LOST = 0.45  # the score under which the target is not seen
+GAP = 0.35  # the score under which doubt grows
+RISE, FALL, FADE = 0.3, 0.4, 0.003  # of doubt, in 1/30 s
+LEARNT, WARY = 0.15, 0.25  # the least score that is learnt, and what doubt adds to that
+
+
+@dataclass
+class Presence:
+    """Each is about 1 at its highest."""
+
+    score: float = 1.0  # the recent look's, at the target
+    recalled: float = 1.0  # the lasting look's
+    view: float = 1.0  # the share of the box within the frame
+    doubt: float = 0.0
+
+    def update(self, score: float, view: float, elapsed: float) -> None:
+        self.view = view
+        self.score = self._whole(score)
+        gap = max(ramp(score, GAP, GAP - 0.2), ramp(view, 0.4, 0.3))
+        missing = max(gap, 0.15 * ramp(self.recalled, 0.3, 0.15))
+        change = RISE * missing - FALL * ramp(self.recalled, 0.45, 0.65) - FADE
+        self.doubt = min(max(self.doubt + 30 * elapsed * change, 0.0), 1.0)
+
+    def recall(self, score: float) -> None:
+        self.recalled = self._whole(score)
+
+    @property
+    def trust(self) -> float:
+        """How much of this frame to learn."""
+        least = LEARNT + WARY * self.doubt
+        return ramp(self.score, least, least + 0.3) * ramp(self.view, 0.4, 0.8)
+
+    @property
+    def confidence(self) -> float:
+        return min(max(self.score, 0.0), 1.0) * (1 - (1 - LOST) * ramp(self.doubt, 0.5, 0.8))
+
+    @property
+    def lost(self) -> bool:
+        return self.confidence <= LOST + 1e-9
+
+    def _whole(self, score: float) -> float:
+        """Allow for the part of the target that is out of view."""
+        return float(score / max(self.view, 0.5) ** 0.3)
