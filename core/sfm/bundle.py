@@ -39,23 +39,44 @@ class _Problem(NamedTuple):
     gradients: Doubles2  # (points, 3)
 
 
-def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: int) -> None:
-    """Improve the atlas and the optics in place, and forget the sightings that stay wrong."""
+def _problem(atlas: Atlas, free: Ints, fixed: Ints) -> tuple[Ints, Ints, _Problem]:
+    """The points that free keyframes see, the corner of each sighting, and space to work in."""
     window = np.concatenate([free, fixed])
     rows, keyframes, corners, starts = atlas.tracks(window, len(free))
-    if not len(rows):
-        return
-    size = 6 * len(free) + 3
     problem = _Problem(
         starts,
         keyframes,
         atlas.sightings[window[keyframes], corners],
         atlas.priors[rows],
         np.empty(len(keyframes)),
-        np.zeros((len(rows), 3, size)),
+        np.zeros((len(rows), 3, 6 * len(free) + 3)),
         np.empty((len(rows), 3, 3)),
         np.empty((len(rows), 3)),
     )
+    return rows, corners, problem
+
+
+def survey(atlas: Atlas, optics: Optics, window: Ints) -> None:
+    """Teach the optics what these keyframes say when all of them may move.
+
+    An adjustment cannot: its fixed keyframes were placed with the old optics, and vouch for them.
+    """
+    free, fixed = window[1:], window[:1]
+    rows, _, problem = _problem(atlas, free, fixed)
+    size, poses = 6 * len(free) + 3, atlas.poses[np.roll(window, -1)].reshape(-1, 16)
+    hessian, gradient = np.zeros((size, size)), np.zeros(size)
+    _linearise(optics.packed, poses, atlas.points[rows], problem, hessian, gradient)
+    hessian += _gauge(atlas, free, fixed) + np.diag(1e-9 * hessian.diagonal())
+    gains = np.linalg.solve(hessian[:-3, :-3], hessian[:-3, -3:]).T
+    optics.learn(hessian[-3:, -3:] - gains @ hessian[:-3, -3:], gradient[-3:] - gains @ gradient[:-3])
+
+
+def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: int) -> None:
+    """Improve the atlas and the optics in place, and forget the sightings that stay wrong."""
+    rows, corners, problem = _problem(atlas, free, fixed)
+    if not len(rows):
+        return
+    window, size = np.concatenate([free, fixed]), 6 * len(free) + 3
     gauge = _gauge(atlas, free, fixed)
     poses, points = atlas.poses[window], atlas.points[rows]
     expected, information = optics.expected
@@ -93,11 +114,7 @@ def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: in
     settled = rows[atlas.has_depth(rows)]
     atlas.priors[settled] = atlas.points[settled, 6:]
     wrong = problem.errors > OUTLIER
-    atlas.forget(window[keyframes[wrong]], corners[wrong])
-    marginal = hessian[-3:, -3:] - hessian[-3:, :-3] @ np.linalg.solve(
-        (hessian + gauge)[:-3, :-3] + 1e-7 * np.diag(hessian.diagonal()[:-3]), hessian[:-3, -3:]
-    )
-    optics.learn(marginal)
+    atlas.forget(window[problem.keyframes[wrong]], corners[wrong])
 
 
 def _gauge(atlas: Atlas, free: Ints, fixed: Ints) -> Doubles:

@@ -5,7 +5,7 @@ import numpy as np
 from kinopsis.core.arrays import Doubles, Ints
 from kinopsis.core.geometry.rigid import rigid
 from kinopsis.core.sfm.atlas import Atlas
-from kinopsis.core.sfm.bundle import adjust
+from kinopsis.core.sfm.bundle import adjust, survey
 from kinopsis.core.sfm.loops import carry, close_loop, plausible
 from kinopsis.core.sfm.matching import PlaceIndex
 from kinopsis.core.sfm.optics import Optics, View
@@ -20,8 +20,7 @@ _KEPT = 0.7  # the share of a keyframe's corners left at which the next is due
 _CONNECTED = 10  # points that two keyframes share
 _MIN_VOTES = 8
 _REDUNDANT = 0.15  # a view distance
-_REMATCH = True
-_LOOPS = True
+_SURVEYED = 14  # keyframes from which the optics are learnt at once
 
 
 class Mapper:
@@ -33,6 +32,7 @@ class Mapper:
         self._index = PlaceIndex()
         self._frozen = int(atlas.serials.max())  # a loaded map is not adjusted
         self._recent: list[int] = []  # the keyframes that an adjustment may move
+        self._adjusted, self._next_survey = 0, 4  # counts of keyframes
         for keyframe in atlas.keyframes():
             self._remember(keyframe)
         while atlas.full:
@@ -101,11 +101,10 @@ class Mapper:
         self._insert(view, pose, nearness, held)
         if trusted:
             self._triangulate(view)
-            if _REMATCH:
-                self._rematch(view)
+            self._rematch(view)
             self._adjust()
-            if _LOOPS:
-                self._seek_loop(view)
+            self._survey()
+            self._seek_loop(view)
         self._tidy(view)
 
     def recognise(self, view: View, ignored: Ints | None = None, tries: int = 2) -> Place | None:
@@ -176,6 +175,13 @@ class Mapper:
         recent = np.array(self._recent)
         connected = self.atlas.shared(self.atlas.links[self.keyframe])[recent] >= _CONNECTED
         self._adjust_window(recent[connected], _FIXED, _ITERATIONS)
+
+    def _survey(self) -> None:
+        """Often at first, and seldom once the optics are known."""
+        self._adjusted += 1
+        if self._adjusted >= self._next_survey:
+            self._next_survey = self._adjusted + min(self._adjusted // 3 + 2, 2 * _SURVEYED)
+            survey(self.atlas, self.optics, self.atlas.keyframes(self.number)[-_SURVEYED:])
 
     def _adjust_window(self, free: Ints, most_fixed: int, iterations: int) -> None:
         atlas = self.atlas

@@ -19,8 +19,9 @@ _SIGMAS = {True: (1e-6, 0.02, 0.015), False: (0.3, 0.1, 0.015)}  # calibrated or
 _LIMITS = np.array([[-1.2, -0.45, -0.06], [1.5, 0.3, 0.06]])
 _REDETECTION = 0.0015  # as a share of the image's size
 _MEDIAN_ERROR = 0.9  # of chi-square with two degrees of freedom, less what the fit took
-_MEMORY = 0.97  # of evidence from one adjustment to the next, as the map leans to old values
-_OVERLAP = 100  # windows share their sightings, and a track's errors are not independent
+_MEMORY = 0.95  # of evidence, from one survey to the next
+_FIRMNESS = 100  # of a belief against one adjustment, which mostly repeats the one before
+_SURVEY_WEIGHT = 6  # out of that, as a track's errors are not independent
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Optics:
     def __init__(self, camera: Camera | None) -> None:
         self.calibrated = camera is not None
         self._given = _checked(camera) if camera is not None else _guess(640, 480)
-        self._prior = _OVERLAP * np.diag(np.power(_SIGMAS[self.calibrated], -2.0))
+        self._prior = _FIRMNESS * np.diag(np.power(_SIGMAS[self.calibrated], -2.0))
         self._evidence, self._pull = np.zeros((3, 3)), np.zeros(3)
         self.noise = 1.0  # measured errors over those that the corners claim
         self.set(np.zeros(3))
@@ -65,12 +66,12 @@ class Optics:
 
     @property
     def sigmas(self) -> Doubles:
-        return np.asarray(np.sqrt(_OVERLAP * np.linalg.inv(self.expected[1]).diagonal()))
+        return np.asarray(np.sqrt(_FIRMNESS * np.linalg.inv(self.expected[1]).diagonal()))
 
-    def learn(self, information: Doubles) -> None:
-        """Take in an adjustment, which ended at `learnt` with this information, prior included."""
-        self._pull = _MEMORY * information @ self.learnt
-        self._evidence = _MEMORY * (information - self._prior)
+    def learn(self, information: Doubles, gradient: Doubles) -> None:
+        """Take in the normal equations of some keyframes, linearised at `learnt`."""
+        self._pull = _MEMORY * self._pull + _SURVEY_WEIGHT * (information @ self.learnt + gradient)
+        self._evidence = _MEMORY * self._evidence + _SURVEY_WEIGHT * information
 
     def learn_noise(self, errors: Doubles) -> None:
         """From the squared errors of well-established points."""

@@ -82,9 +82,8 @@ def pinhole(width: int, height: int) -> Camera:
 def pixel_rays(camera: Camera) -> Floats:
     """The unit ray of every pixel, (height, width, 3), through either lens model."""
     pixels = np.dstack(np.meshgrid(range(camera.width), range(camera.height))).astype(float)
-    matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
     undistort = cv2.undistortPoints if camera.model == "radtan" else cv2.fisheye.undistortPoints
-    plane = undistort(pixels.reshape(-1, 1, 2), matrix, np.array(camera.distortion))
+    plane = undistort(pixels.reshape(-1, 1, 2), camera.matrix, np.array(camera.distortion))
     rays = np.dstack([plane.reshape(pixels.shape), np.ones(pixels.shape[:2])])
     return np.asarray(rays / np.linalg.norm(rays, axis=2, keepdims=True), np.float32)
 
