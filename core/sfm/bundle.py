@@ -27,6 +27,8 @@ from kinopsis.core.sfm.atlas import Atlas
 from kinopsis.core.sfm.optics import Optics
 from kinopsis.core.sfm.reprojection import CAUCHY, OUTLIER, UNSEEN, columns, reproject
 
+_MAX_ZOOM = 0.05  # of the focal length, in one step
+
 
 class _Problem(NamedTuple):
     starts: Ints1  # (points + 1,): each point's range of sightings, free keyframes first
@@ -68,7 +70,11 @@ def survey(atlas: Atlas, optics: Optics, window: Ints) -> None:
     _linearise(optics.packed, poses, atlas.points[rows], problem, hessian, gradient)
     hessian += _gauge(atlas, free, fixed) + np.diag(1e-9 * hessian.diagonal())
     gains = np.linalg.solve(hessian[:-3, :-3], hessian[:-3, -3:]).T
-    optics.learn(hessian[-3:, -3:] - gains @ hessian[:-3, -3:], gradient[-3:] - gains @ gradient[:-3])
+    optics.learn(
+        hessian[-3:, -3:] - gains @ hessian[:-3, -3:],
+        gradient[-3:] - gains @ gradient[:-3],
+        bool(atlas.held[window[-1]]),
+    )
 
 
 def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: int) -> None:
@@ -93,20 +99,22 @@ def adjust(atlas: Atlas, optics: Optics, free: Ints, fixed: Ints, iterations: in
     cost, hessian, gradient = linearise()
     for _ in range(iterations):
         last = poses.copy(), points.copy(), optics.learnt, cost
-        step = np.linalg.solve(
-            hessian + gauge + damping * np.diag(hessian.diagonal()), gradient
-        ).astype(float)
+        damped = hessian + gauge + damping * np.diag(hessian.diagonal())
+        step = np.linalg.solve(damped, gradient).astype(float)
+        zoom = abs(step[-3])
+        step *= _MAX_ZOOM / max(zoom, _MAX_ZOOM)
         _move_points(problem, step, points)
         moves = step[:-3].reshape(-1, 6)
         poses[: len(free), :3, 3] += moves[:, :3]
         poses[: len(free), :3, :3] = rotation_matrix(moves[:, 3:]) @ poses[: len(free), :3, :3]
         optics.set(optics.learnt + step[-3:])
         cost, hessian, gradient = linearise()
-        if not cost < 1.01 * last[3]:
+        # The valley along the focal length is curved: a step leaves it, and the next comes back.
+        if not cost < (1.01 + 20 * min(zoom, _MAX_ZOOM)) * last[3]:
             poses, points, damping = last[0], last[1], damping * 1000
             optics.set(last[2])
             cost, hessian, gradient = linearise()
-        elif cost > 0.995 * last[3]:
+        elif cost > 0.995 * last[3] and zoom < 0.002:
             break
 
     atlas.poses[free], atlas.points[rows] = poses[: len(free)], points
@@ -166,13 +174,12 @@ def _linearise(
             product *= weight
             pu = dot(du, first), dot(du, second), dot(du, baseline)
             pv = dot(dv, first), dot(dv, second), dot(dv, baseline)
-            x, y = sightings[i, 0] - optics[2], sightings[i, 1] - optics[3]
+            a, b = sightings[i, 2] / optics[12], sightings[i, 3] / optics[12]
+            d = sightings[i, 4] / optics[12]
+            # The predicted pixel: the measured one shares the error, and would inflate the lens.
+            x = sightings[i, 0] - optics[2] + (eu - b * ev / d) / a
+            y = sightings[i, 1] - optics[3] + ev / d
             radius2 = (x * x + y * y) / (optics[0] * optics[1])
-            a, b, d = (
-                sightings[i, 2] / optics[12],
-                sightings[i, 3] / optics[12],
-                sightings[i, 4] / optics[12],
-            )
             ou = a * x + b * y, (a * x + b * y) * radius2, a * sightings[i, 5] + b * sightings[i, 6]
             ov = d * y, d * y * radius2, d * sightings[i, 6]
             for m in range(3):

@@ -87,9 +87,11 @@ class StructureFromMotion:
     def update(self, corners: Corners, time: float, speed: float | None = None) -> PoseEstimate:
         """`speed`, in metres a second from a wheel, makes the scale metric."""
         self._tick(time, speed)
-        view = self._optics.view(corners, self._view)
+        last, view = self._view, self._optics.view(corners, self._view)
         self._view = view
-        if self._pose is not None and np.count_nonzero(view.points >= 0) < _MIN_POINTS:
+        if last is not None:
+            self._mapper.revise(last)
+        if self._pose is not None and last is not None and not self._continues(view, last):
             self._lose()
         found = self._pose is None
         if found and (reason := self._find(view)):
@@ -110,9 +112,7 @@ class StructureFromMotion:
         if not positioned and not reason:
             fit, positioned = self._settle(view), True
         elif self._mapper.due(view, fit.pose, len(glimpse.ids) if positioned else len(view.ids)):
-            trusted = positioned or len(glimpse.ids) > 0.7 * np.count_nonzero(view.points >= 0)
-            view.points[~fit.inliers] = -1
-            self._mapper.extend(view, fit.pose, not positioned, bool(trusted))
+            self._add_keyframe(view, fit, positioned)
             fit = self._settle(view) if positioned else replace(fit, pose=self._mapper.pose)
         self._pose = fit.pose
 
@@ -171,6 +171,13 @@ class StructureFromMotion:
         self._period, self._clock = period, self._clock + period
         self._ruler.drive(speed * period if steady and speed is not None else math.nan)
 
+    def _continues(self, view: View, last: View) -> bool:
+        """After a cut or a blur a few corners survive by chance, but they agree on no pose."""
+        survivors = np.count_nonzero(view.points >= 0)
+        if survivors < _MIN_POINTS or survivors > 0.3 * np.count_nonzero(last.points >= 0):
+            return bool(survivors >= _MIN_POINTS)
+        return bool(self._track(view)[0].inliers.sum() >= max(_MIN_POINTS, 0.4 * survivors))
+
     def _lose(self) -> None:
         self._pose, self._step, self._starter = None, np.eye(4), None
         self._motion.interrupt()
@@ -222,6 +229,7 @@ class StructureFromMotion:
             if start.first_from_second is not None:
                 self._mapper.start(starter.view, starter.pose, view, start.first_from_second)
                 self._motion.interrupt()
+                self._ruler.doubt()
                 self._starter = None
                 return ""
             reason = start.reason
@@ -229,6 +237,13 @@ class StructureFromMotion:
             posterior = self._sis(self._seed) if self._options.method == "sis" else None
             self._starter = Starter(self._optics, view, pose, posterior)
         return reason
+
+    def _add_keyframe(self, view: View, fit: Fit, positioned: bool) -> None:
+        """One whose position was not measured is adjusted only if the camera just turned."""
+        turned = self._starter is not None and self._starter.only_turned
+        if self._optics.calibrated or not turned:  # or else it is the guessed lens that is wrong
+            view.points[~fit.inliers] = -1
+        self._mapper.extend(view, fit.pose, held=not positioned, trusted=positioned or turned)
 
     def _settle(self, view: View) -> Fit:
         """After a keyframe, measure the frame again, so that the next step holds no correction."""
@@ -249,6 +264,7 @@ class StructureFromMotion:
             view.ids[fit.inliers],
             self._optics.rays(sightings),
             self._optics.angular_sigmas(sightings),
+            math.sqrt(fit.covariance[3:, 3:].trace() / 3),
         )
 
     def _covariance(self, fit: Fit, positioned: bool) -> Doubles:
@@ -256,7 +272,8 @@ class StructureFromMotion:
             return fit.covariance.copy()
         # An unmeasured position may be anywhere in the scene, and shows as error in the rotation.
         covariance = np.eye(6) / self._mapper.nearness**2
-        covariance[3:, 3:] = fit.covariance[3:, 3:]
+        false_turn = self._starter.false_turn if self._starter else 0.0
+        covariance[3:, 3:] = fit.covariance[3:, 3:] + false_turn**2 * np.eye(3)
         return covariance
 
     def _estimate(self, **fields: Any) -> PoseEstimate:

@@ -20,6 +20,7 @@ _KEPT = 0.7  # the share of a keyframe's corners left at which the next is due
 _CONNECTED = 10  # points that two keyframes share
 _MIN_VOTES = 8
 _REDUNDANT = 0.15  # a view distance
+_REFOCUS = 0.02  # a change of the focal length for which they are all adjusted
 _SURVEYED = 14  # keyframes from which the optics are learnt at once
 
 
@@ -32,7 +33,8 @@ class Mapper:
         self._index = PlaceIndex()
         self._frozen = int(atlas.serials.max())  # a loaded map is not adjusted
         self._recent: list[int] = []  # the keyframes that an adjustment may move
-        self._adjusted, self._next_survey = 0, 4  # counts of keyframes
+        self._view: View | None = None  # of the newest keyframe
+        self._adjusted, self._next_survey = 0, 0  # counts of keyframes
         for keyframe in atlas.keyframes():
             self._remember(keyframe)
         while atlas.full:
@@ -59,6 +61,7 @@ class Mapper:
 
     def start(self, first: View, pose: Doubles, second: View, first_from_second: Doubles) -> None:
         """Give depth to a map that has none in view, keeping the scene at its usual distance."""
+        self._adjusted = self._next_survey = min(self._adjusted, 3)
         self.begin(first, pose, self.nearness)
         now, then = second.shared_with(first)
         second.points[:], second.rematched[:] = -1, False
@@ -73,6 +76,11 @@ class Mapper:
         view.points[place.corners], view.rematched[place.corners] = place.points, True
         view.sightings[place.corners] = self.optics.loosened(view.sightings[place.corners])
         self._recent = []
+
+    def revise(self, view: View) -> None:
+        """The newest keyframe's view may have learnt its velocities better."""
+        if view is self._view:
+            self.atlas.sightings[self.keyframe, : len(view.ids), 5:] = view.sightings[:, 5:]
 
     def due(self, view: View, pose: Doubles, inliers: int) -> bool:
         if not self._recent:
@@ -93,11 +101,12 @@ class Mapper:
     def extend(self, view: View, pose: Doubles, held: bool, trusted: bool = True) -> None:
         """Make a keyframe of a view. Afterwards the view has the keyframe's points."""
         atlas, self.gain = self.atlas, 1.0
-        deep = view.points[atlas.has_depth(view.points)]
         nearness = self.nearness
-        if len(deep) >= _CONNECTED:
-            lines = atlas.lines_of_sight(deep, pose)
-            nearness = float(np.median(atlas.points[deep, 6] / np.linalg.norm(lines, axis=1)))
+        if np.count_nonzero(atlas.has_depth(view.points)) >= _CONNECTED:
+            # Not only the points of known depth: they are the near ones, and the map would shrink.
+            points = view.points[view.points >= 0]
+            ranges = np.linalg.norm(atlas.lines_of_sight(points, pose), axis=1)
+            nearness = max(float(np.median(atlas.points[points, 6] / ranges)), nearness / 2)
         self._insert(view, pose, nearness, held)
         if trusted:
             self._triangulate(view)
@@ -129,6 +138,7 @@ class Mapper:
     def _insert(self, view: View, pose: Doubles, nearness: float, held: bool) -> None:
         atlas, before = self.atlas, self.keyframe
         self.keyframe = atlas.add_keyframe(view, pose, self.number, nearness, held)
+        self._view = view
         atlas.neighbours[self.keyframe] = before if atlas.maps[before] == self.number else -1
         self._recent = [*self._recent[1 - _FREE :], self.keyframe]
         new = np.flatnonzero(view.points < 0)
@@ -178,10 +188,17 @@ class Mapper:
 
     def _survey(self) -> None:
         """Often at first, and seldom once the optics are known."""
+        atlas, optics = self.atlas, self.optics
+        held = atlas.held[self.keyframe]
         self._adjusted += 1
-        if self._adjusted >= self._next_survey:
+        window = atlas.keyframes(self.number)[-_SURVEYED:]
+        alike = (atlas.held[window] == held) & (atlas.serials[window] > self._frozen)
+        window = window[np.logical_and.accumulate(alike[::-1])[::-1]]
+        if self._adjusted >= self._next_survey and len(window) >= 3:
             self._next_survey = self._adjusted + min(self._adjusted // 3 + 2, 2 * _SURVEYED)
-            survey(self.atlas, self.optics, self.atlas.keyframes(self.number)[-_SURVEYED:])
+            survey(atlas, optics, window)
+            if abs(optics.expected[0][0] - optics.learnt[0]) > _REFOCUS:
+                adjust(atlas, optics, window[1:], window[:1], 4 * _ITERATIONS)
 
     def _adjust_window(self, free: Ints, most_fixed: int, iterations: int) -> None:
         atlas = self.atlas

@@ -25,6 +25,9 @@ _MIN_FLOW = 20  # corners
 _MAX_HEADING_SIGMA = 0.3
 _CONE = math.radians(35)  # about the heading, within which corners count as in the way
 _IN_THE_WAY = 20  # corners
+# The map has measured the turn already. Points that stand still at infinity tell the flow so,
+# which otherwise confuses a turn with a step sideways.
+_HORIZON = np.array([(x, y) for x in (-1.0, 0.0, 1.0) for y in (-1.0, 0.0, 1.0) if x or y])
 
 _BODY_FROM_CAMERA = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
@@ -55,6 +58,7 @@ class Glimpse(NamedTuple):
     ids: Ints
     rays: Doubles
     sigmas: Doubles  # radians
+    turn_sigma: float  # of the pose's orientation
 
 
 class _Moment(NamedTuple):
@@ -129,7 +133,13 @@ class Motion:
         after, before = after[ahead], before[ahead]
         sigmas = np.hypot(now.glimpse.sigmas[new], then.glimpse.sigmas[old])[ahead]
         end, start = after[:, :2] / after[:, 2:], before[:, :2] / before[:, 2:]
-        flow = motion_from_flow((start + end) / 2, end - start, sigmas, travel @ axes)
+        turn_sigma = math.hypot(now.glimpse.turn_sigma, then.glimpse.turn_sigma)
+        flow = motion_from_flow(
+            np.vstack([(start + end) / 2, _HORIZON]),
+            np.vstack([end - start, 0 * _HORIZON]),
+            np.append(sigmas, np.full(len(_HORIZON), 2 * turn_sigma)),
+            travel @ axes,
+        )
         if not flow.heading_sigma < _MAX_HEADING_SIGMA:
             return {}
         x, y = camera.project(flow.translation * np.sign(flow.translation[2])).tolist()

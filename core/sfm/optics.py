@@ -15,10 +15,12 @@ from kinopsis.core.features.corners import DESCRIPTOR_BYTES, MAX_CORNERS, Corner
 from kinopsis.core.geometry.camera import Camera
 
 _GUESSED_FOCAL = 0.7  # of the image's longer side
-_SIGMAS = {True: (1e-6, 0.02, 0.015), False: (0.3, 0.1, 0.015)}  # calibrated or not
+_SIGMAS = {True: (0.01, 0.02, 0.015), False: (0.3, 0.1, 0.015)}  # calibrated or not
+_TURN_SIGMAS = {True: np.array([1, 1, 0.002]), False: np.array([0.02, 0.02, 0.002])}
 _LIMITS = np.array([[-1.2, -0.45, -0.06], [1.5, 0.3, 0.06]])
 _REDETECTION = 0.0015  # as a share of the image's size
 _MEDIAN_ERROR = 0.9  # of chi-square with two degrees of freedom, less what the fit took
+_SMEAR = 0.001  # seconds of a corner's motion that blur and jitter leave unsure
 _MEMORY = 0.95  # of evidence, from one survey to the next
 _FIRMNESS = 100  # of a belief against one adjustment, which mostly repeats the one before
 _SURVEY_WEIGHT = 6  # out of that, as a track's errors are not independent
@@ -32,6 +34,7 @@ class View:
     # (n, 7): the pixel; a, b, d of the whitening matrix [[a, b], [0, d]]; and how far the pixel
     # is displaced for each second of the shutter's readout
     sightings: Floats
+    velocities: Floats
     descriptors: Image
     points: Ints  # (n,): rows of the atlas, or -1
     rematched: Bools  # (n,): the point was first seen as another corner
@@ -53,8 +56,10 @@ class Optics:
     def set(self, learnt: Doubles) -> None:
         self.learnt = np.clip(learnt, *_LIMITS)
         given, gain = self._given, float(np.exp(self.learnt[0]))
-        k1, *rest = given.distortion or (0.0,)
-        distortion = (k1 + float(self.learnt[1]), *rest)
+        k1, k2, *rest = (*given.distortion, 0.0, 0.0)[: max(len(given.distortion), 2)]
+        bend = float(self.learnt[1])
+        # In real wide lenses k2 is about k1², which also keeps the image from folding back.
+        distortion = (k1 + bend, k2 + bend**2, *rest)
         self.camera = replace(given, fx=given.fx * gain, fy=given.fy * gain, distortion=distortion)
         self.packed = np.append(self.camera.lens, (self.learnt[2], self.noise))  # for kernels
 
@@ -68,8 +73,11 @@ class Optics:
     def sigmas(self) -> Doubles:
         return np.asarray(np.sqrt(_FIRMNESS * np.linalg.inv(self.expected[1]).diagonal()))
 
-    def learn(self, information: Doubles, gradient: Doubles) -> None:
+    def learn(self, information: Doubles, gradient: Doubles, turned: bool) -> None:
         """Take in the normal equations of some keyframes, linearised at `learnt`."""
+        if turned:  # travel that passed for a turn has distorted the lens
+            discount = np.linalg.inv(np.eye(3) + information * _TURN_SIGMAS[self.calibrated] ** 2)
+            information, gradient = discount @ information, discount @ gradient
         self._pull = _MEMORY * self._pull + _SURVEY_WEIGHT * (information @ self.learnt + gradient)
         self._evidence = _MEMORY * self._evidence + _SURVEY_WEIGHT * information
 
@@ -80,32 +88,40 @@ class Optics:
             self.noise = self.packed[-1] = float(np.clip(self.noise * ratio**0.15, 0.4, 4.0))
 
     def view(self, corners: Corners, last: View | None) -> View:
-        """Corners keep the points that they had in the `last` view."""
+        """Corners keep the points that they had in the `last` view, which is revised too."""
         if corners.size != self._given.size:
             self._resize(*corners.size)
         _check(corners)
-        xx, xy, yy = corners.covariances.T
-        sightings = np.empty((len(xx), 7), np.float32)
-        sightings[:, :2] = corners.pixels
         with np.errstate(all="ignore"):
+            vx, vy = corners.velocities.T * _SMEAR
+            blur = (vx * vx + vy * vy) / 4
+            xx, xy, yy = corners.covariances.T + np.array([vx * vx + blur, vx * vy, vy * vy + blur])
+            sightings = np.empty((len(xx), 7), np.float32)
+            sightings[:, :2] = corners.pixels
             sightings[:, 2] = np.sqrt(yy / (xx * yy - xy * xy))
             sightings[:, 3] = -sightings[:, 2] * xy / yy
             sightings[:, 4] = yy**-0.5
-            sightings[:, 5:] = corners.velocities * (corners.pixels[:, 1:] / corners.size[1] - 0.5)
-        usable: Bools = np.isfinite(sightings.sum(1))
-        ids = corners.ids[usable]
+            self._skew(sightings, corners.velocities)
+        usable = np.flatnonzero(np.isfinite(sightings.sum(1)))
         view = View(
-            ids,
+            corners.ids[usable],
             sightings[usable],
+            corners.velocities[usable],
             corners.descriptors[usable],
-            np.full(len(ids), -1),
-            np.zeros(len(ids), bool),
+            np.full(len(usable), -1),
+            np.zeros(len(usable), bool),
         )
-        if last is not None:
-            now, then = view.shared_with(last)
-            view.points[now] = last.points[then]
-            view.rematched[now] = last.rematched[then] & (last.points[then] >= 0)
-            view.sightings[view.rematched] = self.loosened(view.sightings[view.rematched])
+        if last is None:
+            return view
+        now, then = view.shared_with(last)
+        view.points[now] = last.points[then]
+        view.rematched[now] = last.rematched[then] & (last.points[then] >= 0)
+        view.sightings[view.rematched] = self.loosened(view.sightings[view.rematched])
+        if len(now):  # a central difference has no lag, and does not share the position's error
+            change = (view.velocities[now] - last.velocities[then]) / 2
+            central = last.velocities + change.mean(0)
+            central[then] = last.velocities[then] + change
+            self._skew(last.sightings, central)
         return view
 
     def loosened(self, sightings: Floats) -> Floats:
@@ -121,9 +137,20 @@ class Optics:
         rays[np.isnan(rays[:, 0])] = 0, 0, 1
         return rays
 
+    def slopes(self, sightings: Floats, rays: Doubles) -> Doubles:
+        """(n, 3, 3): roughly how each ray moves with each of the three learnt numbers."""
+        z = rays[:, 2:]
+        inward = z * ((0, 0, 1) - z * rays)
+        shift = np.column_stack([sightings[:, 5:] * z, 0 * z]) / -self.camera.fx
+        shift -= rays * (shift * rays).sum(1, keepdims=True)
+        return np.stack([inward, inward * (1 - z * z) / np.maximum(z * z, 0.3), shift], axis=2)
+
     def angular_sigmas(self, sightings: Floats) -> Doubles:
         sigmas = np.sqrt(sightings[:, 2] * sightings[:, 4], dtype=float)
         return np.asarray(self.noise / (sigmas * self.camera.fx))
+
+    def _skew(self, sightings: Floats, velocities: Floats) -> None:
+        sightings[:, 5:] = velocities * (sightings[:, 1:2] / self.camera.height - 0.5)
 
     def _resize(self, width: int, height: int) -> None:
         given = self._given

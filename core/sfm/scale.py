@@ -29,6 +29,10 @@ class Ruler:
         """NaN if the distance is unknown."""
         self._metres += metres
 
+    def doubt(self) -> None:
+        """The map has started afresh, at a scale that is only a guess."""
+        self._variance, self._metres = 1.0, math.nan
+
     def measure(self, atlas: Atlas, keyframe: int, keeps: bool) -> float:
         """Rescale the map around a new keyframe, unless it `keeps` its scale. Returns the gain."""
         metres, self._metres = abs(self._metres), 0.0

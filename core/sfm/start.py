@@ -14,6 +14,7 @@ from kinopsis.core.arrays import Doubles, Doubles1, Doubles2, Doubles3, Mutable
 from kinopsis.core.compiled import kernel
 from kinopsis.core.geometry.linear import cross, dot, invert, mix, tangents, turned, unit
 from kinopsis.core.geometry.rigid import rigid, rotation_vector
+from kinopsis.core.sfm.turning import Turn
 
 _HEIGHTS = (np.arange(24) + 0.5) / 24
 _AROUND = np.sqrt(1 - _HEIGHTS**2) * np.exp(2.39996j * np.arange(24))  # by the golden angle
@@ -31,54 +32,40 @@ _MAX_SIGMA = math.radians(2)  # of the direction of travel
 class Start:
     first_from_second: Doubles | None = None  # in units of the median distance of the points
     reason: str = ""  # why there is none
+    noise: float = 1.0  # the errors that the best motion leaves, over the given ones
 
 
-def fit_rotation(first: Doubles, second: Doubles, sigmas: Doubles) -> tuple[Doubles, float]:
-    """The rotation that best takes second rays to first ones, and the parallax that it leaves."""
-    weights = sigmas**-2
-    for _ in range(5):
-        u, _, vt = np.linalg.svd((first * weights[:, None]).T @ second)
-        rotation = u * (1, 1, np.linalg.det(u @ vt)) @ vt
-        errors = np.square(first - second @ rotation.T).sum(1) / sigmas**2
-        median = float(np.median(errors))
-        weights = (sigmas * (1 + errors / (median + 1))) ** -2
-    return rotation, math.sqrt(median)
-
-
-def find_start(
-    first: Doubles, second: Doubles, sigmas: Doubles, hints: Doubles | None = None
-) -> Start:
-    """From unit rays (n, 3) and their errors in radians. `hints` (k, 4, 4) replace the search."""
-    rotation, parallax = fit_rotation(first, second, sigmas)
-    if parallax < _MIN_PARALLAX:
-        return Start(reason=TOO_CLOSE)
+def find_start(rays: Doubles, sigmas: Doubles, turn: Turn, hints: Doubles | None = None) -> Start:
+    """From unit rays (2, n, 3) and their errors in radians. `hints` (k, 4, 4) spare the search."""
     if hints is None:
-        hints = rigid(np.broadcast_to(rotation, (len(_DIRECTIONS), 3, 3)), _DIRECTIONS)
+        hints = rigid(np.broadcast_to(turn.rotation, (len(_DIRECTIONS), 3, 3)), _DIRECTIONS)
     motions, scores = hints.copy(), np.empty((len(hints), 3))
-    _refine(first, second, sigmas, motions, scores)
+    _refine(rays[0], rays[1], sigmas, motions, scores)
     costs, variances, inliers = np.nan_to_num(scores, nan=1e9).T
     best = costs.argmin()
     rivals = motions[:, :3, 3] @ motions[best, :3, 3] < math.cos(math.radians(15))
     rivals &= costs < costs[best] + _MARGIN
-    if rivals.any():
-        if parallax < _AMPLE_PARALLAX:
-            return Start(reason="two different motions explain the corners equally well")
+    if rivals.any() and turn.parallax > _AMPLE_PARALLAX:
         rivals[best] = True
         turns = np.linalg.norm(rotation_vector(motions[rivals, :3, :3]), axis=1)
         best = np.flatnonzero(rivals)[turns.argmin()]
-    if inliers[best] < 0.6 * len(first):
-        return Start(reason="no one motion explains most of the corners")
+
+    motion = motions[best]
+    second = rays[1] @ motion[:3, :3].T
+    normals, slopes = np.cross(second, rays[0]), np.cross(second, motion[:3, 3])
+    spreads = np.square(slopes).sum(1) + 1e-12
+    noise = float(np.median(np.abs(normals @ motion[:3, 3]) / (sigmas * np.sqrt(spreads)))) / 0.67
+    deep = np.count_nonzero(np.linalg.norm(normals, axis=1) > 6 * sigmas)
+    if turn.parallax < _MIN_PARALLAX or deep < _MIN_POINTS:
+        return Start(None, TOO_CLOSE, noise)
+    if rivals.any() and turn.parallax <= _AMPLE_PARALLAX:
+        return Start(None, "two different motions explain the corners equally well", noise)
+    if inliers[best] < 0.6 * len(second):
+        return Start(None, "no one motion explains most of the corners", noise)
     if variances[best] > _MAX_SIGMA**2:
-        return Start(reason="the direction of travel is still uncertain")
-    angles = np.linalg.norm(first - second @ motions[best, :3, :3].T, axis=1)
-    if np.count_nonzero(angles > 6 * sigmas) < _MIN_POINTS:
-        return Start(reason=TOO_CLOSE)
-    rays = second @ motions[best, :3, :3].T
-    normals, slopes = np.cross(rays, first), np.cross(rays, motions[best, :3, 3])
-    motions[best, :3, 3] *= np.median(
-        np.abs((normals * slopes).sum(1)) / (np.square(slopes).sum(1) + 1e-12)
-    )
-    return Start(motions[best])
+        return Start(None, "the direction of travel is still uncertain", noise)
+    motion[:3, 3] *= np.median(np.abs((normals * slopes).sum(1)) / spreads)
+    return Start(motion)
 
 
 @kernel

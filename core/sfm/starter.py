@@ -8,6 +8,7 @@ from kinopsis.core.arrays import Doubles
 from kinopsis.core.geometry.rigid import rigid, rotation_vector
 from kinopsis.core.sfm.optics import Optics, View
 from kinopsis.core.sfm.start import TOO_CLOSE, Start, find_start
+from kinopsis.core.sfm.turning import Turn, fit_turn
 
 if TYPE_CHECKING:
     from kinopsis.core.sfm.sis import MotionPosterior
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 Method = Literal["bundle", "sis"]
 
 _MIN_SHARED = 30
+_HIDDEN_TRAVEL = 15  # how much more of the flow than its parallax may be due to travel
+_NO_PARALLAX = 1.2  # standard deviations
+_LONG_TURN = 0.3  # radians
+_CAUTION = 1.3  # the best motion fits some of the noise
+_LEAST_NOISE = 0.4
 _LENS_ERROR = 0.003  # the share of a turn that a calibrated camera may misjudge
 
 
@@ -24,7 +30,10 @@ class Starter:
     ) -> None:
         self.view, self.pose = view, pose
         self.stale = False  # too little of the first view is left
+        self.only_turned = False
+        self.false_turn = 0.0  # radians of the apparent turn that may really be travel
         self._optics, self._posterior = optics, posterior
+        self._noise = 1.0  # the errors seen between these views, over the expected ones
 
     def attempt(self, view: View, pose: Doubles) -> Start:
         """`pose` is the view's, as far as its orientation goes."""
@@ -34,23 +43,32 @@ class Starter:
         if len(now) < _MIN_SHARED:
             return Start(reason="too few corners last long enough to show depth")
         both = self.view.sightings[then], view.sightings[now]
-        first, second = map(optics.rays, both)
-        turn = np.linalg.norm(rotation_vector(self.pose[:3, :3].T @ pose[:3, :3]))
-        focal_sigma, _, readout_sigma = optics.sigmas
+        rays = np.array([optics.rays(each) for each in both])
+        slopes = np.array([optics.slopes(*pair) for pair in zip(both, rays, strict=True)])
+        angle = float(np.linalg.norm(rotation_vector(self.pose[:3, :3].T @ pose[:3, :3])))
+        doubts = optics.sigmas
         skew = np.linalg.norm(both[0][:, 5:] - both[1][:, 5:], axis=1) / optics.camera.fx
-        lens_error = np.hypot(turn * (_LENS_ERROR + 0.15 * focal_sigma), skew * readout_sigma)
+        lens_error = np.hypot(angle * (_LENS_ERROR + 0.02 * doubts[0]), skew * doubts[2])
         sigmas = np.sqrt(sum(optics.angular_sigmas(each) ** 2 for each in both) + lens_error**2)
-        if self._posterior is None:
-            return find_start(first, second, sigmas)
+        sigmas *= self._noise
+        turn = fit_turn(rays, slopes, sigmas, doubts)
+        self.false_turn = float(min(angle, _HIDDEN_TRAVEL * turn.parallax * np.median(sigmas)))
+        self.only_turned = turn.parallax < _NO_PARALLAX
+        if self.only_turned:  # a long turn adds only the lens's errors
+            self.stale |= angle > _LONG_TURN and turn.parallax < _NO_PARALLAX / 2
+            return Start(reason=TOO_CLOSE)
+        start = self._solve(rays, sigmas, turn)
+        if optics.calibrated:
+            self._noise = min(max(self._noise * start.noise * _CAUTION, _LEAST_NOISE), 1.0)
+        return start
 
-        ahead = (first[:, 2] > 0.2) & (second[:, 2] > 0.2)
+    def _solve(self, rays: Doubles, sigmas: Doubles, turn: Turn) -> Start:
+        if self._posterior is None:
+            return find_start(rays, sigmas, turn)
+        ahead = rays[:, :, 2].min(0) > 0.2
         if ahead.sum() < _MIN_SHARED:
             return Start(reason=TOO_CLOSE)
-        planes = [rays[ahead, :2] / rays[ahead, 2:] for rays in (first, second)]
-        modes = self._posterior.update(planes[0], planes[1], sigmas[ahead])
+        first, second = rays[:, ahead, :2] / rays[:, ahead, 2:]
+        modes = self._posterior.update(first, second, sigmas[ahead])
         likely = [rigid(mode.rotation, mode.translation) for mode in modes if mode.weight > 0.02]
-        return (
-            find_start(first, second, sigmas, np.array(likely))
-            if likely
-            else Start(reason=TOO_CLOSE)
-        )
+        return find_start(rays, sigmas, turn, np.array(likely) if likely else None)

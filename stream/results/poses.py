@@ -9,14 +9,15 @@ import numpy as np
 from kinopsis.core.geometry.rigid import pose_matrix, pose_row
 from kinopsis.stream.messages.odometry import Map, Pose
 from kinopsis.stream.results.base import ResultWriter
+from kinopsis.stream.results.tables import Tables
 
 _POSE = ("tx", "ty", "tz", "qx", "qy", "qz", "qw")
 _COLUMNS = (
-    *("frame", "time", "map", "state", *_POSE),
-    *("sigma_tx", "sigma_ty", "sigma_tz", "sigma_rx", "sigma_ry", "sigma_rz"),
-    *(f"odom_{name}" for name in _POSE),
-    *("vx", "vy", "vz", "wx", "wy", "wz", "heading_x", "heading_y", "heading_z", "heading_sigma"),
-    *("time_to_contact", "time_to_contact_sigma", "scale", "calibrated", "focal_length", "reason"),
+    "frame,time,map,state,tx,ty,tz,qx,qy,qz,qw,"
+    "sigma_tx,sigma_ty,sigma_tz,sigma_rx,sigma_ry,sigma_rz,"
+    "odom_tx,odom_ty,odom_tz,odom_qx,odom_qy,odom_qz,odom_qw,"
+    "vx,vy,vz,wx,wy,wz,heading_x,heading_y,heading_z,heading_sigma,"
+    "time_to_contact,time_to_contact_sigma,scale,calibrated,focal_length,reason"
 )
 
 
@@ -32,9 +33,8 @@ class PosesWriter(ResultWriter):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._file = (folder / "poses.csv").open("x", newline="", encoding="utf-8")
-        self._table = csv.writer(self._file, lineterminator="\n")
-        self._table.writerow(_COLUMNS)
+        self._tables = Tables(folder, {"poses.csv": _COLUMNS})
+        self._table = self._tables["poses.csv"]
         self._posed: Counter[int] = Counter()  # frames in each map
         self._map: Map | None = None
 
@@ -66,7 +66,7 @@ class PosesWriter(ResultWriter):
         )
 
     def close(self) -> None:
-        self._file.close()
+        self._tables.close()
         self._write_trajectories()
         self._write_refined()
         self._write_points()
