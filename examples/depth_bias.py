@@ -30,6 +30,5 @@ along = np.repeat([(np.cos(0.3), np.sin(0.3)), (np.cos(0.3), -np.sin(0.3))], 100
 gradients = rng.normal(along[:, ::-1] * (1, -1), 0.1, (500, 200, 2))
 edgels = np.broadcast_to(along * rng.uniform(1, 20, (200, 1)), gradients.shape)
 for name, sigma in ("least squares", 0), ("corrected", 0.1):
-    print(
-        f"the lines meet at x = {intersect_lines(edgels, gradients, sigma)[:, 0].mean():+.2f}, {name}"
-    )
+    x, _ = intersect_lines(edgels, gradients, sigma).mean(axis=0)
+    print(f"the lines meet at x = {x:+.2f}, {name}")

@@ -18,9 +18,9 @@ def bootstrap_covariance(
     whole = motion_from_flow(points, flow, sigma)
     count, rng = len(whole.inverse_depths), np.random.default_rng(seed)
     sigmas = np.sqrt(noise_variances(1.0 if sigma is None else sigma, count))
-    columns = np.asarray(points), np.asarray(flow), sigmas
+    where, how = np.asarray(points), np.asarray(flow)
     fits = [
-        motion_from_flow(*(column[rows] for column in columns), start=whole.translation)
+        motion_from_flow(where[rows], how[rows], sigmas[rows], start=whole.translation)
         for rows in rng.integers(count, size=(resamples, count))
     ]
     return np.cov([[*fit.translation, *fit.rotation] for fit in fits], rowvar=False)
