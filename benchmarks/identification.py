@@ -43,7 +43,7 @@ from kinopsis.stream.joints import read_joints
 from kinopsis.stream.training import open_folder
 from kinopsis.stream.video_writer import VideoWriter
 
-ORDER, DISCOUNT = 8, 0.05  # of the kernel comparison; chosen before it was run
+ORDER, DISCOUNT = 8, 0.05  # of the kernel comparison, as in `train`
 NFOURSID = """
 import sys, time, numpy, pandas
 from nfoursid.nfoursid import NFourSID

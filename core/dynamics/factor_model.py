@@ -37,6 +37,7 @@ from kinopsis.core.dynamics.system import LinearSystem
 MAX_FACTORS = 50  # when their number is chosen automatically
 _LAGS = 2  # one alone misses a factor that turns by a right angle each sample
 _JACKKNIFE_BLOCKS = 8
+_SAMPLES_PER_STATE = 20  # with fewer, no eigenvalue stands clear of its error
 _KEPT_VARIANCE = 0.85
 
 
@@ -114,24 +115,32 @@ def _count_inputs(states: StateSequence, model: CovarianceModel, P: Doubles) -> 
     In a short record few do. Even so, the inputs kept must make most of the factors' variance.
     """
     variances, axes = np.linalg.eigh(P - model.A @ P @ model.A.T)
-    samples = np.arange(len(states.outputs))
-    replicates = []
-    for block in np.array_split(samples, _JACKKNIFE_BLOCKS):
-        # The block keeps half its weight: a slow mode may live in it alone.
-        part = covariance_model(_rows(states, np.append(samples, np.delete(samples, block))))
-        part_P = diagonalizing_covariance(part)
-        replicates.append(axes.T @ (part_P - part.A @ part_P @ part.A.T) @ axes)
-    inflation = (2 * _JACKKNIFE_BLOCKS - 1) / np.sqrt(_JACKKNIFE_BLOCKS - 1)
-    errors = (replicates - np.mean(replicates, axis=0)) * inflation
-    most = min(len(model.C), len(P))
     gramian = power_sum(model.A.T, model.C.T @ model.C, model.A)
     made = np.cumsum((variances.clip(0) * np.sum(gramian @ axes * axes, axis=0))[::-1])
-    for inputs in range(1 + int(np.searchsorted(made, _KEPT_VARIANCE * made[-1])), most):
+    most = min(len(model.C), len(P))
+    least = min(most, 1 + int(np.searchsorted(made, _KEPT_VARIANCE * made[-1])))
+    if least == most or len(states.outputs) < _SAMPLES_PER_STATE * len(P):
+        return least
+    errors = axes.T @ _jackknife_errors(states) @ axes
+    for inputs in range(least, most):
         rest = len(P) - inputs
         sizes = np.linalg.norm(errors[:, :rest, :rest], 2, axis=(1, 2))
         if variances[rest - 1] < 3 * np.sqrt(np.mean(sizes**2)):
             return inputs
     return most
+
+
+def _jackknife_errors(states: StateSequence) -> Doubles:
+    """Return draws of the error in P - A P A', one for each block of the samples."""
+    samples, replicates = np.arange(len(states.outputs)), []
+    for block in np.array_split(samples, _JACKKNIFE_BLOCKS):
+        # The block keeps half its weight: a slow mode may live in it alone.
+        model = covariance_model(_rows(states, np.append(samples, np.delete(samples, block))))
+        P = diagonalizing_covariance(model)
+        replicates.append(P - model.A @ P @ model.A.T)
+    inflation = (2 * _JACKKNIFE_BLOCKS - 1) / np.sqrt(_JACKKNIFE_BLOCKS - 1)
+    errors: Doubles = (replicates - np.mean(replicates, axis=0)) * inflation
+    return errors
 
 
 def _rows(states: StateSequence, rows: Signal) -> StateSequence:

@@ -10,7 +10,8 @@ from kinopsis.core.dynamics.system import LinearSystem
 
 
 def rotation(angle: float, radius: float = 1.0) -> Doubles:
-    return radius * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    cos, sin = radius * np.cos(angle), radius * np.sin(angle)
+    return np.array([[cos, -sin], [sin, cos]])
 
 
 def random_system(
