@@ -136,7 +136,9 @@ class RecordingWriter:
                 ros_topic, "cdr", self._schemas[name], about
             )
         stamp = layout.nanoseconds(time)
-        self._writer.add_message(self._channels[key], stamp, cast(bytes, data), stamp, sequence % 2**32)
+        self._writer.add_message(
+            self._channels[key], stamp, cast(bytes, data), stamp, sequence % 2**32
+        )
 
 
 @cache
