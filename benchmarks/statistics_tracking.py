@@ -140,7 +140,7 @@ def faces(options):
 
 
 def studio_faces(options):
-    """A folder for each person. One picture is the template, and the last stands still for 0.3 s."""
+    """A folder for each person. One picture is the template, and the last is shown for 0.3 s."""
     if not options.faces:
         return
     people = {

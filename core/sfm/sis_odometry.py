@@ -91,7 +91,7 @@ class SisOdometry:
         if reason:
             view.pose[:3, 3] = self._pose[:3, 3]
         else:
-            self._pass_on_depths(view, now, then, parallax * travel, travel, doubts)
+            self._pass_on_depths(view, now, then, parallax, doubts, travel)
         fields = self._advance(view, now, mode, travel, reason)
         if self._next is reference and self._handed_over:
             self._keep(view)
@@ -161,15 +161,14 @@ class SisOdometry:
         return travel, ""
 
     def _pass_on_depths(
-        self, view: _View, now: Ints, then: Ints, moments: Doubles, travel: float, doubts: Doubles
+        self, view: _View, now: Ints, then: Ints, parallax: Doubles, doubts: Doubles, travel: float
     ) -> None:
         """Blend the reference's depths with those just measured, and carry them to the view."""
         assert self._reference
         reference, inherited = self._reference, self._reference.precisions[then]
         precisions = inherited + (travel / doubts) ** 2
-        nearness = (inherited * reference.nearness[then] + moments / doubts**2) / (
-            precisions + 1e-30
-        )
+        weighted = inherited * reference.nearness[then] + parallax * travel / doubts**2
+        nearness = weighted / (precisions + 1e-30)
         depth_row = (inverse(view.pose) @ reference.pose)[2]
         shrinking = reference.points[then] @ depth_row[:2] + depth_row[2] + depth_row[3] * nearness
         sure = (nearness * np.sqrt(precisions) > SURE) & (shrinking > 0.1)
@@ -183,9 +182,9 @@ class SisOdometry:
     ) -> dict[str, Any]:
         assert self._reference
         rays = np.insert(view.points[now], 2, 1, axis=1)
-        glimpse = Glimpse(
-            view.ids[now], rays / np.linalg.norm(rays, axis=1)[:, None], view.sigmas[now]
-        )
+        rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+        turn_sigma = math.sqrt(mode.covariance[3:, 3:].trace() / 3)
+        glimpse = Glimpse(view.ids[now], rays, view.sigmas[now], turn_sigma)
         self._motion.advance(inverse(self._pose) @ view.pose, self._clock, glimpse, False)
         self._pose = view.pose
         fields = self._motion.poses(view.pose, False) | self._motion.velocities(not reason)
