@@ -313,8 +313,10 @@ def main():
     parser.add_argument("--peer-python", help="unused: the peer here is OpenCV's optical flow")
     arguments = parser.parse_intermixed_args()
     cv2.setNumThreads(1)
-    print("| set | accuracy | unknown | calibration error | |\n| --- | --- | --- | --- | --- |")
-    for name in arguments.parts or [name for name in parts if name not in ("methods", "scaling")]:
+    chosen = arguments.parts or parts.keys() - {"methods", "scaling"}
+    if set(chosen) - {"speed", "scaling"}:
+        print("| set | accuracy | unknown | calibration error | |\n" + "| --- " * 5 + "|")
+    for name in sorted(chosen, key=list(parts).index):
         parts[name](arguments.data)
 
 
