@@ -46,10 +46,18 @@ class RecordingWriter:
         # Packing raw 1080p would take twice a frame's time, and gain little.
         packing = CompressionType.NONE if header.images == "plain" else CompressionType.ZSTD
         self._writer = Writer(self._file, _CHUNK_BYTES, packing)
+        try:
+            self._begin(header, files or {})
+        except OSError:
+            self.abandon()
+            path.unlink()
+            raise
+
+    def _begin(self, header: Header, files: Mapping[str, Path]) -> None:
         self._writer.start("ros2", "kinopsis")
         described = {"version": str(layout.VERSION), "header": msgspec.json.encode(header).decode()}
         self._writer.add_metadata(layout.METADATA, described)
-        for name, file in (files or {}).items():
+        for name, file in files.items():
             if file.is_file():
                 self._writer.add_attachment(
                     0, 0, name, "application/octet-stream", file.read_bytes()
