@@ -27,9 +27,9 @@ def load(folder):
     return Case(greys, rate, load_camera(folder / "camera.yaml"), truth)
 
 
-def picked(case, rows, rate=None):
+def picked(case, rows):
     frames = [case.frames[row] for row in rows]
-    return replace(case, frames=frames, truth=case.truth[list(rows)], rate=rate or case.rate)
+    return replace(case, frames=frames, truth=case.truth[list(rows)])
 
 
 def mirrored(case):

@@ -30,7 +30,7 @@ from kinopsis.core.sfm.places import resect
 from kinopsis.core.sfm.pose import Fit, fit_pose
 from kinopsis.core.sfm.scale import Ruler
 from kinopsis.core.sfm.start import TOO_CLOSE
-from kinopsis.core.sfm.starter import Method, Starter
+from kinopsis.core.sfm.starter import Starter
 
 _MIN_POINTS = 12  # that carry a pose
 _MIN_CORNERS = 40  # with which to begin a map, or to look for one
@@ -42,14 +42,11 @@ _TURNED = math.cos(math.radians(1))
 class Options:
     camera_height: float | None = None  # metres over level ground
     mounting: Mounting | None = None
-    method: Method = "bundle"
     first_map: int = 0
 
     def __post_init__(self) -> None:
         if self.camera_height is not None and not 0 < self.camera_height < math.inf:
             raise InputError(f"the camera's height must be over 0 metres, not {self.camera_height}")
-        if self.method not in ("bundle", "sis"):
-            raise InputError(f"the method must be bundle or sis, not {self.method!r}")
 
 
 class StructureFromMotion:
@@ -63,17 +60,13 @@ class StructureFromMotion:
         atlas: Atlas | None = None,
     ) -> None:
         self.atlas = atlas or Atlas()
-        self._seed, self._options = seed, options or Options()
+        self._options = options or Options()
         self._optics = Optics(camera)
         self._mapper = Mapper(self.atlas, self._optics)
         mounting = self._options.mounting
         down = -(mounting or Mounting()).base_from_camera[2, :3]
         self._ruler = Ruler(self._options.camera_height, down, seed)
         self._motion = Motion(mounting)
-        if self._options.method == "sis":
-            from kinopsis.core.sfm import sis  # compiled only when it is chosen
-
-            self._sis = sis.MotionPosterior
         self._next_map = max(self._options.first_map, int(self.atlas.maps.max()) + 1)
         self._mapper.number = self._next_map
         self._time, self._period, self._clock = -math.inf, 1 / 30, 0.0
@@ -234,8 +227,7 @@ class StructureFromMotion:
                 return ""
             reason = start.reason
         if starter is None or starter.stale:
-            posterior = self._sis(self._seed) if self._options.method == "sis" else None
-            self._starter = Starter(self._optics, view, pose, posterior)
+            self._starter = Starter(self._optics, view, pose)
         return reason
 
     def _add_keyframe(self, view: View, fit: Fit, positioned: bool) -> None:
@@ -247,12 +239,11 @@ class StructureFromMotion:
 
     def _settle(self, view: View) -> Fit:
         """After a keyframe, measure the frame again, so that the next step holds no correction."""
-        mapper, was_metric = self._mapper, self._metric
-        self._step[:3, 3] *= mapper.gain * self._ruler.measure(
-            self.atlas, mapper.keyframe, mapper.loaded
-        )
-        if self._metric != was_metric or mapper.gain != 1:
-            self._motion.interrupt()
+        mapper = self._mapper
+        gain = mapper.gain * self._ruler.measure(self.atlas, mapper.keyframe, mapper.loaded)
+        if gain != 1:
+            self._step[:3, 3] *= gain
+            self._motion.rescale(gain)
         fit = fit_pose(self._optics, self.atlas, view.points, view.sightings, mapper.pose)
         established = (view.points >= 0) & (self.atlas.counts[view.points] >= 3) & ~view.rematched
         self._optics.learn_noise(fit.errors[established])

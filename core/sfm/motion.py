@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from kinopsis.core.arrays import Doubles, Ints
@@ -14,11 +15,11 @@ from kinopsis.core.geometry.rigid import (
     orthonormal,
     rigid,
     rotation_matrix,
-    rotation_vector,
 )
 from kinopsis.core.sfm.flow import FlowMotion, motion_from_flow
 
 _VELOCITY_SPAN = 0.06  # seconds, at least
+_FLOW_PERIOD = 0.09  # seconds
 _FLOW_SPAN = 0.5  # seconds, at most
 _FLOW_BASELINE = 0.02  # of the scene's distance: enough for the flow, however short the span
 _MIN_FLOW = 20  # corners
@@ -67,15 +68,30 @@ class _Moment(NamedTuple):
     glimpse: Glimpse
 
 
+class _Course(NamedTuple):
+    clock: float
+    heading: Doubles | None = None  # in odom's axes
+    sigma: float = math.pi
+    contact: tuple[float, float] | None = None  # seconds, and their standard deviation
+
+
 class Motion:
     def __init__(self, mounting: Mounting | None) -> None:
         self._base_from_camera = mounting.base_from_camera if mounting else None
         self._odom_from_camera, self._odom_from_base = np.eye(4), np.eye(4)
         self._history: deque[_Moment] = deque(maxlen=32)
+        self._course: _Course | None = None
 
     def interrupt(self) -> None:
-        """The next step does not continue the earlier ones, or has another unit."""
+        """The next step does not continue the earlier ones."""
         self._history.clear()
+        self._course = None
+
+    def rescale(self, gain: float) -> None:
+        """The unit has changed. The pose stays, and the way that led to it is redrawn."""
+        here, self._course = self._odom_from_camera[:3, 3], None
+        for moment in list(self._history)[:-1]:
+            moment.odom_from_camera[:3, 3] += (gain - 1) * (moment.odom_from_camera[:3, 3] - here)
 
     def advance(self, step: Doubles, clock: float, glimpse: Glimpse, metric: bool) -> None:
         """`step` is last_from_current, both measured in the same state of the map."""
@@ -103,13 +119,31 @@ class Motion:
             (m for m in reversed(earlier) if now.clock - m.clock >= _VELOCITY_SPAN), earlier[0]
         )
         back, span = inverse(now.odom_from_camera) @ then.odom_from_camera, now.clock - then.clock
-        turn = -rotation_vector(back[:3, :3])
+        turn = -np.ravel(cv2.Rodrigues(back[:3, :3])[0]).astype(float)
         # The chord of a turning path lags its tangent by half the turn.
-        velocity = -rotation_matrix(turn / 2) @ back[:3, 3] / span
+        velocity = -cv2.Rodrigues(turn / 2)[0] @ back[:3, 3] / span
         return {"velocity": velocity if positioned else None, "angular_velocity": turn / span}
 
     def approach(self, camera: Camera, nearness: float) -> dict[str, Any]:
-        """Heading and time to contact, from the flow since a recent frame."""
+        """Heading and time to contact: measured ten times a second, and carried on in between."""
+        now = self._history[-1]
+        if self._course is None or now.clock - self._course.clock > _FLOW_PERIOD:
+            self._course = self._measure_course(nearness)
+        course = self._course
+        if course.heading is None:
+            return {}
+        heading = course.heading @ now.odom_from_camera[:3, :3]
+        x, y = camera.project(heading * np.sign(heading[2])).tolist()
+        fields = {"heading": heading, "heading_sigma": course.sigma}
+        if 0 <= x < camera.width and 0 <= y < camera.height:
+            fields["focus_of_expansion"] = x, y
+        if course.contact:
+            fields["time_to_contact"] = max(course.contact[0] - (now.clock - course.clock), 0.0)
+            fields["time_to_contact_sigma"] = course.contact[1]
+        return fields
+
+    def _measure_course(self, nearness: float) -> _Course:
+        """From the flow since a recent frame."""
         *earlier, now = self._history
         then = None
         for then in reversed(earlier):
@@ -120,7 +154,7 @@ class Motion:
             ):
                 break
         if then is None or not travel.any():
-            return {}
+            return _Course(now.clock)
         _, new, old = np.intersect1d(now.glimpse.ids, then.glimpse.ids, True, True)
         axes = now.odom_from_camera[:3, :3]
         after, before = (
@@ -129,7 +163,7 @@ class Motion:
         )
         ahead = np.minimum(after[:, 2], before[:, 2]) > 0.3
         if np.count_nonzero(ahead) < _MIN_FLOW:
-            return {}
+            return _Course(now.clock)
         after, before = after[ahead], before[ahead]
         sigmas = np.hypot(now.glimpse.sigmas[new], then.glimpse.sigmas[old])[ahead]
         end, start = after[:, :2] / after[:, 2:], before[:, :2] / before[:, 2:]
@@ -141,16 +175,9 @@ class Motion:
             travel @ axes,
         )
         if not flow.heading_sigma < _MAX_HEADING_SIGMA:
-            return {}
-        x, y = camera.project(flow.translation * np.sign(flow.translation[2])).tolist()
-        return {
-            "heading": flow.translation,
-            "heading_sigma": flow.heading_sigma,
-            "focus_of_expansion": (x, y)
-            if 0 <= x < camera.width and 0 <= y < camera.height
-            else None,
-            **_contact(flow, after, now.clock - then.clock),
-        }
+            return _Course(now.clock)
+        contact = _contact(flow, after, now.clock - then.clock)
+        return _Course(now.clock, axes @ flow.translation, flow.heading_sigma, contact)
 
     def _of_base(self, motion: Doubles, metric: bool) -> Doubles:
         """The mounting's offset is in metres, so it has no meaning until the map's unit is."""
@@ -159,13 +186,13 @@ class Motion:
         return np.asarray(mounting @ motion @ inverse(mounting))
 
 
-def _contact(flow: FlowMotion, rays: Doubles, span: float) -> dict[str, Any]:
+def _contact(flow: FlowMotion, rays: Doubles, span: float) -> tuple[float, float] | None:
     """From the weighted median of how fast the corners nearest to the heading draw near."""
     cosines = rays @ flow.translation
     rows = np.argsort(-cosines)[:_IN_THE_WAY]
     rows = rows[cosines[rows] > math.cos(_CONE)]
     if len(rows) < 5:
-        return {}
+        return None
     along = rays[rows, 2] / cosines[rows]  # from depth to distance along the heading
     rates = flow.inverse_depths[rows] * along
     variances = flow.inverse_depth_variances[rows] * along**2
@@ -180,9 +207,7 @@ def _contact(flow: FlowMotion, rays: Doubles, span: float) -> dict[str, Any]:
         / 4  # the corners are not the obstacle
     )
     if not rate > 2 * math.sqrt(variance):
-        return {}
+        return None
     steps = (1 - variance / rate**2) / rate  # less the bias of inverting a noisy number
-    return {
-        "time_to_contact": float(max(steps - 0.5, 0) * span),  # the flow is that of mid-span
-        "time_to_contact_sigma": float(math.sqrt(variance) / rate**2 * span),
-    }
+    steps -= 0.5  # the flow is that of mid-span
+    return float(steps * span), float(math.sqrt(variance) / rate**2 * span)

@@ -8,7 +8,7 @@ from kinopsis.core.arrays import Doubles
 from kinopsis.core.sfm.atlas import Atlas
 from kinopsis.core.sfm.loops import carry
 
-_DRIFT = 0.01  # of the scale, from one keyframe to the next
+_DRIFT = 0.003  # of the scale, from one keyframe to the next
 _GROUND_SIGMA = 0.05  # of one keyframe's measure of it
 _WHEEL_SIGMA = 0.03
 _MAX_TILT = math.radians(25)  # of the ground, from where it is expected

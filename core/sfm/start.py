@@ -35,11 +35,10 @@ class Start:
     noise: float = 1.0  # the errors that the best motion leaves, over the given ones
 
 
-def find_start(rays: Doubles, sigmas: Doubles, turn: Turn, hints: Doubles | None = None) -> Start:
-    """From unit rays (2, n, 3) and their errors in radians. `hints` (k, 4, 4) spare the search."""
-    if hints is None:
-        hints = rigid(np.broadcast_to(turn.rotation, (len(_DIRECTIONS), 3, 3)), _DIRECTIONS)
-    motions, scores = hints.copy(), np.empty((len(hints), 3))
+def find_start(rays: Doubles, sigmas: Doubles, turn: Turn) -> Start:
+    """From unit rays (2, n, 3) and their errors in radians."""
+    motions = rigid(np.broadcast_to(turn.rotation, (len(_DIRECTIONS), 3, 3)), _DIRECTIONS)
+    scores = np.empty((len(motions), 3))
     _refine(rays[0], rays[1], sigmas, motions, scores)
     costs, variances, inliers = np.nan_to_num(scores, nan=1e9).T
     best = costs.argmin()

@@ -1,19 +1,12 @@
 """Waits until the camera has moved far enough from a first view to see depth."""
 
-from typing import TYPE_CHECKING, Literal
-
 import numpy as np
 
 from kinopsis.core.arrays import Doubles
-from kinopsis.core.geometry.rigid import rigid, rotation_vector
+from kinopsis.core.geometry.rigid import rotation_vector
 from kinopsis.core.sfm.optics import Optics, View
 from kinopsis.core.sfm.start import TOO_CLOSE, Start, find_start
-from kinopsis.core.sfm.turning import Turn, fit_turn
-
-if TYPE_CHECKING:
-    from kinopsis.core.sfm.sis import MotionPosterior
-
-Method = Literal["bundle", "sis"]
+from kinopsis.core.sfm.turning import fit_turn
 
 _MIN_SHARED = 30
 _HIDDEN_TRAVEL = 15  # how much more of the flow than its parallax may be due to travel
@@ -25,14 +18,12 @@ _LENS_ERROR = 0.003  # the share of a turn that a calibrated camera may misjudge
 
 
 class Starter:
-    def __init__(
-        self, optics: Optics, view: View, pose: Doubles, posterior: "MotionPosterior | None"
-    ) -> None:
+    def __init__(self, optics: Optics, view: View, pose: Doubles) -> None:
         self.view, self.pose = view, pose
         self.stale = False  # too little of the first view is left
         self.only_turned = False
         self.false_turn = 0.0  # radians of the apparent turn that may really be travel
-        self._optics, self._posterior = optics, posterior
+        self._optics = optics
         self._noise = 1.0  # the errors seen between these views, over the expected ones
 
     def attempt(self, view: View, pose: Doubles) -> Start:
@@ -57,18 +48,7 @@ class Starter:
         if self.only_turned:  # a long turn adds only the lens's errors
             self.stale |= angle > _LONG_TURN and turn.parallax < _NO_PARALLAX / 2
             return Start(reason=TOO_CLOSE)
-        start = self._solve(rays, sigmas, turn)
+        start = find_start(rays, sigmas, turn)
         if optics.calibrated:
             self._noise = min(max(self._noise * start.noise * _CAUTION, _LEAST_NOISE), 1.0)
         return start
-
-    def _solve(self, rays: Doubles, sigmas: Doubles, turn: Turn) -> Start:
-        if self._posterior is None:
-            return find_start(rays, sigmas, turn)
-        ahead = rays[:, :, 2].min(0) > 0.2
-        if ahead.sum() < _MIN_SHARED:
-            return Start(reason=TOO_CLOSE)
-        first, second = rays[:, ahead, :2] / rays[:, ahead, 2:]
-        modes = self._posterior.update(first, second, sigmas[ahead])
-        likely = [rigid(mode.rotation, mode.translation) for mode in modes if mode.weight > 0.02]
-        return find_start(rays, sigmas, turn, np.array(likely) if likely else None)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from kinopsis.core.arrays import Doubles, Ints
-from kinopsis.core.geometry.rigid import inverse, pose_matrix, pose_row
+from kinopsis.core.geometry.rigid import inverse, pose_row, rigid
 from kinopsis.core.sfm.atlas import Atlas
 
 MAX_FRAMES = 2**17  # when full, every second frame is dropped
 
-_FRAME = np.dtype([("time_ns", np.int64), ("keyframe", np.int16), ("pose", np.float32, 7)])
+_FRAME = np.dtype([("time_ns", np.int64), ("keyframe", np.int16), ("pose", np.float32, (3, 4))])
 
 
 class Trail:
@@ -43,17 +43,14 @@ class Trail:
         return self._frames["time_ns"][rows], pose_row(self._poses(rows))
 
     def _relative(self, poses: Doubles, keyframe: int) -> Doubles:
-        rows = pose_row(inverse(self._atlas.poses[keyframe]) @ poses)
-        rows[..., :3] *= self._atlas.nearness[keyframe]  # so that it follows a change of scale
-        return rows
+        relative = (inverse(self._atlas.poses[keyframe]) @ poses)[..., :3, :]
+        relative[..., 3] *= self._atlas.nearness[keyframe]  # so that it follows a change of scale
+        return relative
 
     def _poses(self, rows: Ints) -> Doubles:
-        keyframes, relative = (
-            self._frames["keyframe"][rows],
-            self._frames["pose"][rows].astype(float),
-        )
-        relative[:, :3] /= self._atlas.nearness[keyframes, None]
-        return np.asarray(self._atlas.poses[keyframes] @ pose_matrix(relative))
+        keyframes, relative = self._frames["keyframe"][rows], self._frames["pose"][rows]
+        shifts = relative[..., 3] / self._atlas.nearness[keyframes, None]
+        return np.asarray(self._atlas.poses[keyframes] @ rigid(relative[..., :3], shifts))
 
     def _keep(self, rows: Ints) -> None:
         self._store[: len(rows)] = self._frames[rows]

@@ -57,11 +57,10 @@ STARTS = {
 }
 
 
-@pytest.mark.parametrize("method", ["bundle", "sis"])
 @pytest.mark.parametrize("name", STARTS)
-def test_it_starts_on_any_motion(name, method):
+def test_it_starts_on_any_motion(name):
     scene, path = STARTS[name]
-    poses = fly(Odometry(CAMERA, method=method), film(path, scene))
+    poses = fly(Odometry(CAMERA), film(path, scene))
     assert_sound(poses)
     assert posed(poses) > 0.6
     assert error(poses, path) < 0.005
@@ -129,19 +128,19 @@ def test_a_strange_place_gets_a_new_map_and_a_known_one_its_old_map():
 
 def test_a_loop_corrects_the_world_pose_but_not_odom_or_velocity():
     angles = np.linspace(0, 2.25 * math.pi, 226)
-    path = [at(1.5 * math.sin(a), 0, 1.5 * math.cos(a), yaw=a) for a in angles]
-    wrong = replace(CAMERA, fx=CAMERA.fx * 1.01, fy=CAMERA.fy * 1.01)  # so that it drifts
+    path = [at(2 * math.cos(a), 0, 1 + 2 * math.sin(a), yaw=0.6 - a) for a in angles]
+    wrong = replace(CAMERA, fx=CAMERA.fx * 1.03)  # so that it drifts
     odometry = Odometry(wrong)
     poses = fly(odometry, film(path))
     once, again = poses[20], poses[220]
-    assert degrees_between(once.odom_from_camera, again.odom_from_camera) > 1.5
+    assert degrees_between(once.odom_from_camera, again.odom_from_camera) > 3
     refined = odometry.sfm.refined_map()
     corrected = pose_matrix(refined.trajectory[20 - len(path)])
-    assert degrees_between(corrected, again.world_from_camera) < 0.3
+    assert degrees_between(corrected, again.world_from_camera) < 0.7
     speeds = np.linalg.norm([pose.velocity for pose in poses[30:]], axis=1)
     assert np.abs(np.diff(np.log(speeds))).max() < 0.15
     turns = np.array([pose.angular_velocity[1] for pose in poses[30:]])
-    assert turns == pytest.approx(angles[1] * RATE, rel=0.05)
+    assert turns == pytest.approx(-angles[1] * RATE, rel=0.05)
 
 
 @pytest.mark.parametrize(
