@@ -14,7 +14,6 @@ from kinopsis.launch.kinds import node_class, settings_class
 from kinopsis.launch.plan import NodePlan
 from kinopsis.nodes.base import Settings
 from kinopsis.stream.messages.tracks import Tracks
-from kinopsis.stream.recording.layout import nanoseconds
 
 if TYPE_CHECKING:
     from kinopsis.stream.recording.reader import Recording
@@ -129,9 +128,9 @@ def _tables(
 
 def _boxes_at(recording: Recording, camera: str, start: float) -> list[list[float]]:
     """Where the targets were by then, since their first boxes were for an earlier frame."""
-    topic, time = f"{camera}/{Tracks.topic}".lstrip("/"), recording.span()[0] + start - 1e-6
+    topic, time = f"{camera}/{Tracks.topic}".lstrip("/"), recording.span()[0] + start
     if topic in recording.topics("messages"):
-        for message in recording.messages(topic, nanoseconds(time)):
+        for message in recording.messages(topic, time):
             assert isinstance(message, Tracks)
             return [list(track.box) for track in message.tracks if track.state == "tracking"]
     return []

@@ -16,7 +16,6 @@ from kinopsis.core.errors import InputError
 from kinopsis.nodes.base import Port, Producer, Settings, Topics
 from kinopsis.nodes.pace import Pace
 from kinopsis.stream.messages.base import Frame, Message
-from kinopsis.stream.recording.layout import nanoseconds
 from kinopsis.stream.recording.reader import Recording
 from kinopsis.stream.sources.base import Source
 from kinopsis.stream.sources.options import SourceOptions
@@ -139,7 +138,7 @@ class ReplayNode(Producer[ReplaySettings]):
                 source.start, source.end = start, self._end
                 messages = iter(source)
             else:
-                messages = self._recording.messages(topic, nanoseconds(max(start - 1e-6, 0)))
+                messages = self._recording.messages(topic, start)
             for message in messages:
                 if message.time >= self._end - 1e-6:
                     return

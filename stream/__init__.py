@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from kinopsis.stream.calibration import load_camera
     from kinopsis.stream.camera_file import save_camera
     from kinopsis.stream.maps import load_map, save_map
+    from kinopsis.stream.recording.reader import Recording
     from kinopsis.stream.sources.opening import open_source
     from kinopsis.stream.video_writer import VideoWriter
 
 __all__ = [
     "Publisher",
+    "Recording",
     "VideoWriter",
     "load_camera",
     "load_map",
@@ -35,5 +37,6 @@ __getattr__ = lazy_names(
     load_map="kinopsis.stream.maps",
     save_camera="kinopsis.stream.camera_file",
     save_map="kinopsis.stream.maps",
+    Recording="kinopsis.stream.recording.reader",
     open_source="kinopsis.stream.sources.opening",
 )

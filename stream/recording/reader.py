@@ -38,7 +38,9 @@ class Recording:
             first = opened or McapFile(self.path)
             header = header_of(first)
             if header is None:
-                raise InputError(f"{path}: it is not a Kinopsis recording")
+                raise InputError(
+                    f"{path}: it is not a Kinopsis recording; `kinopsis run` reads bags"
+                )
             self.header, self.parts = header, [first]
             self.interrupted = False  # whether the recorder died, and missed some of the run
             for part, later in layout.later_parts(
@@ -120,9 +122,10 @@ class Recording:
         first = next(self.entries("messages", topic), None)
         return known or _stand_in(tuple(first.fields if first else ()), int(version))
 
-    def messages(self, topic: str, start: int = 0) -> Iterator[Message]:
+    def messages(self, topic: str, start: float = 0.0) -> Iterator[Message]:
+        """A topic's states, from the time `start` on the frames' clock."""
         kind = self.kind(topic)
-        for entry in self.entries("messages", topic, start):
+        for entry in self.entries("messages", topic, layout.nanoseconds(max(start - 1e-6, 0))):
             if message := self.typed(entry, kind, topic):
                 yield message
 

@@ -74,6 +74,7 @@ def decode(
 ) -> Iterator[tuple[av.VideoFrame, tuple[Packet, ...]]]:
     """Each picture, with the packets taken since the last. Damaged packets are stepped over."""
     taken: list[Packet] = []
+    useful = codec_of(stream) is not None
     for serial, packet in enumerate(chain(packets, [None])):
         if packet is None:
             taken.append(Packet(b"", key=False))
@@ -82,7 +83,8 @@ def decode(
                 packet.pts = serial if packet.dts is None else packet.dts
             changed = packet.has_sidedata("new_extradata")
             extradata = bytes(packet.get_sidedata("new_extradata")) if changed else b""
-            taken.append(Packet(bytes(packet), packet.pts, packet.is_keyframe, extradata))
+            if useful:
+                taken.append(Packet(bytes(packet), packet.pts, packet.is_keyframe, extradata))
         else:
             continue
         try:

@@ -5,12 +5,14 @@ import threading
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
+from typing import Any
 
 import av
 from av.container import InputContainer
+from av.video.stream import VideoStream
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.messages.packets import decodable_tail
@@ -77,6 +79,9 @@ class LiveSource(Source):
     def connect(self) -> InputContainer:
         """Open the camera again, or raise FFmpeg's error, `OSError` or `InputError`."""
 
+    def demux(self, container: InputContainer, stream: VideoStream) -> Iterator[av.Packet[Any]]:
+        return container.demux(stream)
+
     def pictures(self, start: float) -> Generator[Picture | None]:
         reported = False
         while not self._closed.is_set():
@@ -131,7 +136,7 @@ class LiveSource(Source):
             self.rate = stated
         self._clock.reset()
         self._times.clear()
-        packets = takewhile(lambda _: not self._closed.is_set(), container.demux(stream))
+        packets = takewhile(lambda _: not self._closed.is_set(), self.demux(container, stream))
         for pixels, taken in decoding.decode(stream, packets, lambda: None):
             pts = pixels.pts or 0
             stamp = pts * float(stream.time_base) if stamped else None

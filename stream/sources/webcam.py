@@ -2,11 +2,14 @@
 
 import errno
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
+from av.video.stream import VideoStream
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.sources import v4l2
@@ -45,6 +48,18 @@ class Webcam(LiveSource):
         if not same:
             raise InputError("it is unplugged")
         return _open(ours.path if ours.path in same else same[0], self._mode)
+
+    def demux(self, container: InputContainer, stream: VideoStream) -> Iterator[av.Packet[Any]]:
+        """Copies: a raw picture points into its packet, which closing the device unmaps."""
+        return map(_copied, container.demux(stream))
+
+
+def _copied(packet: av.Packet[Any]) -> av.Packet[Any]:
+    copy: av.Packet[Any] = av.Packet(packet.size)
+    if packet.size:
+        copy.update(packet)
+    copy.pts, copy.dts, copy.is_keyframe = packet.pts, packet.dts, packet.is_keyframe
+    return copy
 
 
 def named(name: str) -> Device | None:

@@ -90,6 +90,14 @@ def test_kitti_raw(tmp_path):
     assert source.calibration.fx == 75
 
 
+def test_a_tum_folder_gets_the_published_calibration_of_its_camera(tmp_path):
+    folder = tmp_path / "rgbd_dataset_freiburg2_desk"
+    (folder / "rgb").mkdir(parents=True)
+    cv2.imwrite(folder / "rgb/1.png", np.zeros((480, 640), np.uint8))
+    (folder / "rgb.txt").write_text("1.0 rgb/1.png\n")
+    assert open_source(folder).calibration.fx == 520.9
+
+
 def test_names_that_are_unix_times_are_the_times(tmp_path):
     write_images(tmp_path, ["1400000000.25.png", "1400000000.5.png"])
     assert shown(open_source(tmp_path)) == [(0, 1400000000.25), (1, 1400000000.5)]

@@ -1,8 +1,10 @@
-"""A made-up driver answers the ioctls, and FFmpeg's test pattern stands in for the picture."""
+"""A made-up driver answers the ioctls, and a stream of raw frames stands in for the picture."""
 
 import errno
+import io
 import os
 import struct
+import time
 from itertools import islice
 from pathlib import Path
 
@@ -44,6 +46,14 @@ def driver(descriptor, request, question):
     return bytes(answer)
 
 
+class Sensor(io.BytesIO):
+    """Gives its frames in about half a second, and then hangs up."""
+
+    def read(self, size):
+        time.sleep(0.5 * size / len(self.getbuffer()))
+        return super().read(size)
+
+
 @pytest.fixture
 def opened(tmp_path, monkeypatch):
     """The device and options of each opening."""
@@ -51,8 +61,10 @@ def opened(tmp_path, monkeypatch):
 
     def open_pattern(path, format, container_options):
         calls.append((Path(path).name, container_options))
-        pattern = "color=s={video_size}:r={framerate}:d=0.5,realtime".format(**container_options)
-        return real_open(pattern, format="lavfi")
+        width, height = map(int, container_options["video_size"].split("x"))
+        header = f"YUV4MPEG2 W{width} H{height} F{container_options['framerate']}:1 C422\n"
+        frames = header.encode() + (b"FRAME\n" + bytes(2 * width * height)) * 10
+        return real_open(Sensor(frames), format="yuv4mpegpipe", buffer_size=1 << 18)
 
     (tmp_path / "video0").write_text("Desk Cam,1")
     (tmp_path / "video1").write_text(f"Desk Cam,{0x00800000}")
@@ -79,6 +91,7 @@ def test_the_format_that_gives_the_size_and_rate_is_chosen(opened, caplog, asked
     assert tuple(opened[0][1].values()) == granted
     assert "{}x{}".format(*source.size) == granted[0]
     assert ("nearest that it gives is 1280x720 at 30" in caplog.text) == warns
+    assert ("nearest" in caplog.text) == warns
 
 
 def test_a_camera_is_found_by_name_and_again_under_a_new_number(opened, tmp_path):
