@@ -106,11 +106,12 @@ def count_correlations(first: Doubles, second: Doubles) -> int:
     samples = len(first)
     left, right = (part @ whitener(part.T @ part) for part in (first, second))
     correlations = np.linalg.svd(left.T @ right, compute_uv=False)
+    margin = max(1.5, np.log(samples) / 4) / np.sqrt(samples)  # so that false ones die out
     for found, correlation in enumerate(correlations):
         # Wachter's edge: the largest correlation of unrelated signals of the remaining sizes.
         sizes = np.array([left.shape[1], right.shape[1]]) - found
         edge = np.arcsin(np.sqrt((sizes / (samples - found)).clip(max=1))).sum()
-        if correlation <= np.sin(min(edge + 1.5 / np.sqrt(samples), np.pi / 2)):
+        if correlation <= np.sin(min(edge + margin, np.pi / 2)):
             return found
     return len(correlations)
 
