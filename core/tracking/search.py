@@ -19,7 +19,7 @@ from kinopsis.core.tracking.boxes import Placement
 from kinopsis.core.tracking.clutter import squared_distance
 from kinopsis.core.tracking.colour import contrast, owned
 from kinopsis.core.tracking.curves import ramp
-from kinopsis.core.tracking.deformation import SCALE, TURN, deformed, refine
+from kinopsis.core.tracking.deformation import SCALE, deformed, refined
 from kinopsis.core.tracking.presence import Presence
 from kinopsis.core.tracking.window import CELLS, Window, halved, in_colour, in_grey
 
@@ -102,7 +102,7 @@ class Search:
             return Sighting(window, place, score)
         self._candidate = None
         if self._lead > 0:
-            self._candidate = refine(window, place, self._shape, look.weights, (SCALE, TURN), 1.7)
+            self._candidate = refined(window, place, self._shape, look.weights)
         return None
 
     def _patch(self, window: Window, centre: Doubles) -> Floats:

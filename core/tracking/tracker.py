@@ -21,7 +21,7 @@ from kinopsis.core.tracking.appearance import Appearance
 from kinopsis.core.tracking.boxes import Placement, clipped_box, visible_part
 from kinopsis.core.tracking.clutter import Clutter
 from kinopsis.core.tracking.curves import ramp
-from kinopsis.core.tracking.deformation import SCALE, STRETCH, TURN, refine, relaxed
+from kinopsis.core.tracking.deformation import Deformation, relaxed
 from kinopsis.core.tracking.extent import Extent
 from kinopsis.core.tracking.flow import Flow, flow
 from kinopsis.core.tracking.panning import Panning
@@ -68,6 +68,7 @@ class Tracker:
         self._appearance = Appearance(window, self._shape)
         owned = self._appearance.recent.owned(window)
         self._extent = Extent(owned, window.on_map(centre), self._shape)
+        self._deformation = Deformation(window, self._shape)
         self._search = Search(window, self._shape, self._rng)
         self._clutter, self._twins = Clutter(self._shape), Twins(self._shape)
         self._posterior = posterior(centre, self._rng)
@@ -183,8 +184,7 @@ class Tracker:
         gain = ramp(presence.score, 0.3, 0.6) * ramp(presence.view, 0.6, 0.9)
         if gain and not crowded:
             gain *= min(self._skipped, 2) ** 0.5
-            kinds = SCALE, (STRETCH, TURN)[self._lessons % 2]
-            target = refine(window, target, self._shape, look.weights, kinds, gain)
+            target = self._deformation.follow(window, target, look.weights, gain, 30 * self._waited)
             if presence.view > 0.95:
                 place = window.on_map(target.centre)
                 target = self._extent.fitted(look.owned(window), place, target, gain)
