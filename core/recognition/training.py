@@ -3,10 +3,11 @@
 model, score = train([Clip.of_images(frames, 30.0, "water", "pond"), ...], "texture")
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
-from statistics import median, median_low
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -138,9 +139,9 @@ def plan(
         seconds = min(usual_seconds(kind, rate), longest)
     details: dict[str, Any] = {}
     if kind == "texture":
-        side = median(clip.size[0] * clip.size[1] for clip in clips) ** 0.5
-        shrink = shrink_to(CLIP_PIXELS, (round(side), round(side)))
-        details = {"pixels": round((side / shrink) ** 2), "shrink": shrink}
+        size = sorted((clip.size for clip in clips), key=math.prod)[len(clips) // 2]
+        pixels = min(math.prod(size), CLIP_PIXELS)
+        details = {"pixels": pixels, "shrink": shrink_to(pixels, size)}
     if kind == "joints":
         with blamed(clips[0].name):
             walk = np.array([each for _, each in joint_samples(clips[0], clips[0].joints, None)])
