@@ -37,16 +37,22 @@ def write_film(
     path: Path, frames: Iterator[Image], rate: float, seconds: float, overwrite: bool
 ) -> tuple[int, bool]:
     """Return the number of frames, and whether Ctrl-C ended them. The file is finished even so."""
-    written, interrupted = 0, False
+    written, interrupted, first = 0, False, next(frames)
+    # Large frames would spend most of their time in the encoder: trade the file's size for it.
+    preset = "veryfast" if first.shape[0] * first.shape[1] <= 640 * 480 else "ultrafast"
     try:
-        with replacing(path, overwrite) as partial, VideoWriter(partial, rate) as writer:
+        with (
+            replacing(path, overwrite) as partial,
+            VideoWriter(partial, rate, preset=preset) as writer,
+        ):
             try:
-                for written in itertools.count(1):
-                    writer.write(next(frames))
+                for frame in itertools.chain([first], frames):
+                    writer.write(frame)
+                    written += 1
                     if written + 0.5 > seconds * rate:
                         break
             except KeyboardInterrupt:
-                if written <= 1:
+                if not written:
                     raise
                 interrupted = True
     except av.FFmpegError as error:

@@ -24,13 +24,19 @@ class VideoWriter:
     `quality` is x264's rate factor: lower is better, and 0 is lossless but for colour.
     """
 
-    def __init__(self, path: str | os.PathLike[str], rate: float = 30.0, quality: int = 20) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        rate: float = 30.0,
+        quality: int = 20,
+        preset: str = "veryfast",
+    ) -> None:
         self.path = Path(path)
         create_new(self.path).close()
         self._container = av.open(
             f"file:{self.path.absolute()}", "w", "mp4", {"movflags": "+faststart"}
         )
-        self._rate, self._quality = rate, quality
+        self._rate, self._quality, self._preset = rate, quality, preset
         self._stream: VideoStream | None = None
         self._reformatter = VideoReformatter()
         self._origin = 0.0
@@ -66,7 +72,7 @@ class VideoWriter:
         self._written += 1
 
     def _new_stream(self, image: Image) -> VideoStream:
-        options = {"crf": str(self._quality), "preset": "veryfast", "bf": "0"}
+        options = {"crf": str(self._quality), "preset": self._preset, "bf": "0"}
         rate = Fraction(self._rate).limit_denominator(1001)
         stream = self._container.add_stream("libx264", rate, options, time_base=_TICK)
         context = stream.codec_context

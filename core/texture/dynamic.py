@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from kinopsis.core.arrays import (
-    Bytes1,
     Bytes2,
     Floats,
     Floats1,
+    Floats2,
     Image,
     Mutable,
     checked_image,
@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 
 MAX_FRAMES = 400  # of a clip; later ones are not read
 WORKING_PIXELS = 960 * 540  # larger frames move at this resolution, over their full still detail
-_FRAMES_AT_ONCE = 32  # one product for many frames reads the loadings once
+_FRAMES_AT_ONCE = 48  # one product for many frames reads the loadings once
+_VALUES_AT_ONCE = 2048  # and stays in the cache
 _KNOTS = 16  # of each pixel's histogram,
 _REACH = 2.5  # spread evenly over this many standard deviations either way
 _HISTOGRAM_FRAMES = 100
@@ -53,15 +54,18 @@ class DynamicTexture:
     def frames(self, seed: int = 0) -> Iterator[Image]:
         """Yield new frames without end."""
         for scores in self.system.stream(_FRAMES_AT_ONCE, seed):
-            for change in scores.astype(np.float32) @ self.loadings.T:
-                yield self._enlarged(self._picture(change))
+            yield from map(self._enlarged, self._pictures(scores.astype(np.float32)))
 
-    def _picture(self, change: Floats) -> Image:
-        if self.histograms is None:
-            return _rounded(self.mean + change.reshape(self.mean.shape))
-        picture = np.empty(self.mean.shape, np.uint8)
-        _look_up(change, self.histograms.gains, self.histograms.levels, picture.ravel())
-        return picture
+    def _pictures(self, scores: Floats) -> Image:
+        pictures = np.empty((len(scores), self.mean.size), np.uint8)
+        for start in range(0, self.mean.size, _VALUES_AT_ONCE):
+            part = slice(start, start + _VALUES_AT_ONCE)
+            changes = scores @ self.loadings[part].T
+            if histograms := self.histograms:
+                _look_up(changes, histograms.gains[part], histograms.levels[part], start, pictures)
+            else:
+                pictures[:, part] = _rounded(self.mean.ravel()[part] + changes)
+        return pictures.reshape(-1, *self.mean.shape)
 
     def _enlarged(self, picture: Image) -> Image:
         if self.detail is None:
@@ -134,9 +138,15 @@ def _rounded(values: Floats) -> Image:
 
 
 @kernel
-def _look_up(change: Floats1, gains: Floats1, levels: Bytes2, out: Mutable[Bytes1]) -> None:
-    for i in range(len(out)):
-        place = min(max(change[i] * gains[i] + (_KNOTS - 1) / 2, 0.0), _KNOTS - 1.001)
-        knot = np.uint32(place)
-        low, high = float(levels[i, knot]), float(levels[i, knot + 1])
-        out[i] = np.uint8(low + (place - knot) * (high - low) + 0.5)
+def _look_up(
+    changes: Floats2, gains: Floats1, levels: Bytes2, start: int, pictures: Mutable[Bytes2]
+) -> None:
+    places = np.empty(len(gains), np.uint32)  # among the knots, in 256ths
+    for frame in range(len(changes)):
+        change, out = changes[frame], pictures[frame, start:]
+        for i in range(len(gains)):
+            place = (change[i] * gains[i] + (_KNOTS - 1) / 2) * 256
+            places[i] = np.uint32(min(max(place, 0.0), (_KNOTS - 1) * 256 - 1.0))
+        for i in range(len(gains)):
+            knot, share = places[i] >> 8, places[i] & 255
+            out[i] = (levels[i, knot] * (256 - share) + levels[i, knot + 1] * share + 128) >> 8
