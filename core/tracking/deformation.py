@@ -85,7 +85,9 @@ def deformed(target: Placement, kind: int, amount: float) -> Placement:
 def refined(window: Window, place: Placement, shape: Doubles, weights: Floats) -> Placement:
     """One full step toward the size and the angle at which a filter scores best."""
     kinds = SCALE, TURN
-    return _stepped(place, _climb(_tiles(window, place, kinds, shape), kinds, weights) * (1, 0, 0.4))
+    return _stepped(
+        place, _climb(_tiles(window, place, kinds, shape), kinds, weights) * (1, 0, 0.4)
+    )
 
 
 def relaxed(target: Placement, first: Placement, largest: float) -> Placement:

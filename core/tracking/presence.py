@@ -12,6 +12,7 @@ from kinopsis.core.tracking.curves import ramp
 LOST = 0.45  # the score under which the target is not seen
 GAP = 0.35  # the score under which doubt grows
 RISE, FALL, FADE = 0.3, 0.4, 0.003  # of doubt, in 1/30 s
+FORGET = 0.012
 LEARNT, WARY = 0.15, 0.25  # the least score that is learnt, and what doubt adds to that
 
 
@@ -21,6 +22,7 @@ class Presence:
 
     score: float = 1.0  # the recent look's, at the target
     recalled: float = 1.0  # the lasting look's
+    lately: float = 0.75  # the best of that, fading: a target that deforms is recognised by turns
     view: float = 1.0  # the share of the box within the frame
     doubt: float = 0.0
 
@@ -30,10 +32,12 @@ class Presence:
         gap = max(ramp(score, GAP, GAP - 0.2), ramp(view, 0.4, 0.3))
         missing = max(gap, 0.15 * ramp(self.recalled, 0.3, 0.15))
         change = RISE * missing - FALL * ramp(self.recalled, 0.45, 0.65) - FADE
+        self.lately = max(self.lately - 30 * elapsed * (FORGET + 0.2 * gap), self.recalled)
         self.doubt = min(max(self.doubt + 30 * elapsed * change, 0.0), 1.0)
 
     def recall(self, score: float) -> None:
         self.recalled = self._whole(score)
+        self.lately = min(max(self.lately, self.recalled), 0.75)
 
     @property
     def trust(self) -> float:

@@ -48,13 +48,19 @@ class Search:
         self.last = window.target  # where the target was last recognised
         self._impostors = 0.45  # how well other things have scored
         self._refused: list[Doubles] = []
-        self.reset()
+        self._reset()
 
-    def reset(self) -> None:
+    def _reset(self) -> None:
         self._places: list[Doubles] = []
         self._candidate: Placement | None = None
-        self._lead = 0.0
+        self._lead = self._best = 0.0
         self._surveys = self._looks = 0
+
+    def call_off(self, doubt: float) -> None:
+        """The tracker has recognised its target. If it never left it, the rest were impostors."""
+        if doubt < 0.2:
+            self._impostors = max(self._impostors, self._best)
+        self._reset()
 
     def learn(self, window: Window, centre: Doubles, rate: float) -> None:
         self._template += rate * (self._patch(window, centre) - self._template)
@@ -65,7 +71,7 @@ class Search:
         scores, own = look.scores(window), window.on_map(self.last.centre)
         scores[squared_distance(own, 0.4 * self._shape) < 1] = 0
         self._impostors = max(window.peak(scores)[0], 0.98 * self._impostors)
-        self.reset()
+        self._reset()
         return window if abs(own - CELLS).max() > 0.9 * CELLS else None
 
     def step(
@@ -79,7 +85,7 @@ class Search:
         taken: Sequence[Doubles],
     ) -> Sighting | None:
         """The tracker is at `own`, and `nearby` is the best of its window. `taken` are others'."""
-        needed = max(LEAST + CALM * (1 - presence.doubt), presence.recalled + MARGIN)
+        needed = max(LEAST + CALM * (1 - presence.doubt), presence.lately + MARGIN)
         self._looks += 1
         if self._candidate:
             place = self._candidate.at(self._candidate.centre + pan)
@@ -92,13 +98,14 @@ class Search:
         if any(math.dist(place[:2], other) < 0.5 * place.size for other in taken):
             score = 0.0
         away = min(math.dist(place[:2], near) for near in (own, self.last[:2])) / place.size
+        self._best = max(self._best, score * (away > 1))
         gain = score - max(needed, min(self._impostors + 0.05, 0.85) * ramp(away, 0, 2.5))
         if self._candidate:
             self._lead = 0.9 * self._lead + gain - 0.02
         else:
             self._lead = GRACE + min(gain, 0.1) if gain > -0.6 * GRACE else 0.0
         if self._lead > PROOF:
-            self.reset()
+            self._reset()
             return Sighting(window, place, score)
         self._candidate = None
         if self._lead > 0:

@@ -77,7 +77,7 @@ class Tracker:
         self._panning.update(image)
         self._time: float | None = None
         self._lesson: _Lesson | None = _Lesson(window, self._target)
-        self._lessons = 0
+        self._lessons = self._patrol = 0
         # Since the last lesson: frames, seconds and the camera's motion.
         self._skipped, self._waited, self._panned = 0, 0.0, np.zeros(2)
         self._moving = 0.1  # how much motion has lately shown at the target
@@ -201,21 +201,21 @@ class Tracker:
     ) -> None:
         """Search for the target if this may not be it; else now and then for what resembles it."""
         look, presence, search = self._appearance.lasting, self._presence, self._search
-        if presence.recalled <= RECOGNISED:
+        if presence.lately <= RECOGNISED:
             own = self._target.centre
             if found := search.step(image, look, self._panned, presence, nearby, own, taken):
                 self._jump(found.place)
                 self._appearance.recover(found.window, found.place.centre)
-                self._presence = Presence(
-                    found.score, found.score, 1.0, ramp(found.score, 0.8, 0.5)
-                )
+                doubt = ramp(found.score, 0.8, 0.5)
+                self._presence = Presence(found.score, found.score, found.score, doubt=doubt)
             return
-        search.reset()
-        if presence.recalled > RECOGNISED + 0.1 and presence.view > 0.9:
+        search.call_off(presence.doubt)
+        if presence.recalled > RECOGNISED and presence.view > 0.9:
             search.last = self._target
-            due = self._lessons % PATROL == 1 and presence.doubt < 0.2
-            if due and (other := search.patrol(image, look)):
-                self._appearance.avoid(other)
+            if self._lessons >= self._patrol and presence.doubt < 0.2:
+                self._patrol = self._lessons + PATROL
+                if other := search.patrol(image, look):
+                    self._appearance.avoid(other)
 
     def _jump(self, place: Placement) -> None:
         self._target, self._lesson = place, None
