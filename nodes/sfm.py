@@ -10,6 +10,7 @@ from kinopsis.core.geometry.camera import Camera
 from kinopsis.core.sfm.estimator import Options, StructureFromMotion
 from kinopsis.core.sfm.methods import Method, estimator
 from kinopsis.core.sfm.motion import Mounting
+from kinopsis.core.sfm.optics import Optics
 from kinopsis.nodes.base import Node, Settings
 from kinopsis.stream.calibration import fitted, load_camera
 from kinopsis.stream.maps import load_map, save_map
@@ -58,6 +59,8 @@ class SfmNode(Node[SfmSettings]):
             self.calibration = load_camera(self.settings.camera, size=size)
         elif self.settings.intrinsics:
             self.calibration = fitted(self.settings.intrinsics, size, "the source's calibration")
+        if self._atlas:
+            Optics(self.calibration).adopt(self._atlas.lens, size)
 
     def step(self, message: Features) -> Iterable[Message]:
         if self._last is None:

@@ -3,31 +3,28 @@
 import os
 import zipfile
 import zlib
-from pathlib import Path
 
 import numpy as np
 
 from kinopsis.core.errors import InputError
 from kinopsis.core.sfm.atlas import Atlas
+from kinopsis.stream.files import expanded, replacing
 
 VERSION = 1
 
 
-def save_map(path: str | os.PathLike[str], atlas: Atlas) -> None:
-    """Write every map of an atlas to a new file."""
+def save_map(path: str | os.PathLike[str], atlas: Atlas, overwrite: bool = False) -> None:
     arrays = {"kinopsis_map": np.array([VERSION]), **atlas.arrays()}
-    try:
-        with Path(path).expanduser().open("xb") as file:
-            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    with replacing(expanded(path), overwrite) as partial, partial.open("wb") as file:
+        np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
 
 
 def load_map(path: str | os.PathLike[str]) -> Atlas:
     atlas = Atlas()
     try:
-        with zipfile.ZipFile(Path(path).expanduser()) as archive:
-            if (version := _read(archive, "kinopsis_map", np.array([0])).tolist()) != [VERSION]:
+        with zipfile.ZipFile(expanded(path)) as archive:
+            (version,) = _read(archive, "kinopsis_map", np.array([0])).tolist()
+            if version != VERSION:
                 raise InputError(f"the map's format is version {version}, and we read {VERSION}")
             atlas.restore({name: _read(archive, name, most) for name, most in atlas.layout.items()})
     except InputError as error:

@@ -60,10 +60,15 @@ class FeatureTracker:
         """Try each corner's own motion, then the image's, then that of its neighbours."""
         points, old_warps = self._warps[:, :2].copy(), self._warps.copy()
         found = np.zeros(len(points), bool)
+        old_slots = self._slots.copy()
         self._search(before, after, found, LEVELS - 1)
         if found.mean() < 0.4:
+            early = found.copy()
             self._motion[~found] = *global_shift(before, after), 0, 0, 0, 0
             self._search(before, after, found, LEVELS - 1)
+            if found.sum() > 3 * early.sum():  # the first few were look-alikes
+                self._warps[early], self._slots[early] = old_warps[early], old_slots[early]
+                found[early] = False
         for _ in range(4):
             count = found.sum()
             borrow_motion(points, found, self._motion)

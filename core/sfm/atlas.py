@@ -30,6 +30,8 @@ _KNOWN = 0.25  # the largest relative error of a depth that counts as known
 class Atlas:
     def __init__(self, capacity: int = MAX_KEYFRAMES) -> None:
         self.metric: set[int] = set()  # the maps whose unit is the metre
+        self.lens = np.zeros(6)  # the `Optics.summary` that the sightings go with
+        self.loaded = -1  # keyframes up to this serial came from a file, and never move
         self.serials = np.full(capacity, -1)  # the order of the keyframes; -1 for a free row
         self.maps = np.full(capacity, -1)
         self.poses = np.zeros((capacity, 4, 4))  # world_from_camera
@@ -203,7 +205,7 @@ class Atlas:
     @property
     def layout(self) -> dict[str, np.ndarray]:
         """The arrays that a file holds, at their greatest lengths."""
-        names = (*_PER_KEYFRAME, *_PER_POINT)
+        names = (*_PER_KEYFRAME, *_PER_POINT, "lens")
         return {name: getattr(self, name) for name in names} | {"metric": np.zeros_like(self.maps)}
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -218,7 +220,8 @@ class Atlas:
             renumbered = np.full(len(most) + 1, -1)
             renumbered[rows] = np.arange(len(rows))
             arrays[name] = renumbered[arrays[name]]
-        return arrays | {"metric": np.array(sorted(self.metric & set(arrays["maps"])), np.int64)}
+        metric = np.array(sorted(self.metric & set(arrays["maps"])), np.int64)
+        return arrays | {"metric": metric, "lens": self.lens}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         """Fill an empty atlas from arrays that suit its `layout`, whatever their content."""
@@ -232,6 +235,8 @@ class Atlas:
             and all(
                 (np.abs(array) < 1e15).all() for array in arrays.values() if array.dtype.kind == "f"
             )
+            and len(arrays["lens"]) == len(self.lens)
+            and (arrays["lens"][:3] > 0).all()
             and -1 <= links.min() <= links.max() < points
             and ((links[:, 1:] > links[:, :-1]) | (links[:, 1:] < 0)).all()
             and -1 <= arrays["neighbours"].min() <= arrays["neighbours"].max() < keyframes
@@ -249,6 +254,7 @@ class Atlas:
         self.serials[:keyframes] = np.arange(keyframes)
         self.counts[:points] = np.bincount(links[links >= 0], minlength=points)
         self.metric = set(arrays["metric"].tolist())
+        self.lens, self.loaded = arrays["lens"], keyframes - 1
 
 
 @kernel

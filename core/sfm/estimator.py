@@ -80,36 +80,18 @@ class StructureFromMotion:
     def update(self, corners: Corners, time: float, speed: float | None = None) -> PoseEstimate:
         """`speed`, in metres a second from a wheel, makes the scale metric."""
         self._tick(time, speed)
-        last, view = self._view, self._optics.view(corners, self._view)
-        self._view = view
-        if last is not None:
-            self._mapper.revise(last)
-        if self._pose is not None and last is not None and not self._continues(view, last):
-            self._lose()
-        found = self._pose is None
-        if found and (reason := self._find(view)):
+        view = self._look(corners)
+        if self._pose is None and (reason := self._find(view)):
             return self._estimate(reason=reason)
 
         fit, positioned = self._track(view)
-        assert self._pose is not None
-        step = np.eye(4) if found else inverse(self._pose) @ fit.pose
-        self._pose, self._step, reason = fit.pose, step, ""
-        glimpse = self._glimpse(view, fit)
-        self._motion.advance(step, self._clock, glimpse, self._metric)
-        motion = self._motion.velocities(positioned)
-        if positioned:
-            self._starter = None
-            motion |= self._motion.approach(self._optics.camera, self._mapper.nearness)
-        else:
-            reason = self._try_to_start(view, fit.pose)
-        if not positioned and not reason:
-            fit, positioned = self._settle(view), True
-        elif self._mapper.due(view, fit.pose, len(glimpse.ids) if positioned else len(view.ids)):
-            self._add_keyframe(view, fit, positioned)
-            fit = self._settle(view) if positioned else replace(fit, pose=self._mapper.pose)
+        motion = self._move(view, fit, positioned)
+        reason = self._update_map(view, fit, positioned)
+        if self._mapper.made_of(view):
+            fit = replace(fit, pose=self._mapper.pose) if reason else self._settle(view)
         self._pose = fit.pose
 
-        if positioned:
+        if not reason:
             self._state = "tracking"
             self._mapper.trail.add(time, fit.pose, self._mapper.keyframe)
         elif self._state != "starting" or (fit.pose[:3, :3].trace() - 1) / 2 < _TURNED:
@@ -117,7 +99,7 @@ class StructureFromMotion:
         return self._estimate(
             reason=reason,
             inliers=int(np.count_nonzero(fit.inliers)),
-            covariance=self._covariance(fit, positioned),
+            covariance=self._covariance(fit, not reason),
             **self._motion.poses(fit.pose, self._metric),
             **motion,
         )
@@ -163,6 +145,17 @@ class StructureFromMotion:
             self._step = rigid(turn, ratio * self._step[:3, 3])
         self._period, self._clock = period, self._clock + period
         self._ruler.drive(speed * period if steady and speed is not None else math.nan)
+
+    def _look(self, corners: Corners) -> View:
+        last = self._view
+        if last is None and self.atlas.loaded >= 0:
+            self._optics.adopt(self.atlas.lens, corners.size)
+        view = self._view = self._optics.view(corners, last)
+        if last is not None:
+            self._mapper.revise(last)
+            if self._pose is not None and not self._continues(view, last):
+                self._lose()
+        return view
 
     def _continues(self, view: View, last: View) -> bool:
         """After a cut or a blur a few corners survive by chance, but they agree on no pose."""
@@ -214,6 +207,38 @@ class StructureFromMotion:
         guess[:3, 3] = self._pose[:3, 3]
         return fit_pose(optics, atlas, view.points, view.sightings, guess, hold=True), False
 
+    def _move(self, view: View, fit: Fit, positioned: bool) -> dict[str, Any]:
+        """Advance odom by the step to this pose. Where the camera was just found there is none."""
+        assert self._pose is not None
+        self._step = inverse(self._pose) @ fit.pose if self._motion.unbroken else np.eye(4)
+        sightings, optics = view.sightings[fit.inliers], self._optics
+        turn_sigma = math.sqrt(fit.covariance[3:, 3:].trace() / 3)
+        glimpse = Glimpse(
+            view.ids[fit.inliers],
+            optics.rays(sightings),
+            optics.angular_sigmas(sightings),
+            turn_sigma,
+        )
+        self._motion.advance(self._step, self._clock, glimpse, self._metric)
+        fields = self._motion.velocities(positioned)
+        if positioned:
+            fields |= self._motion.approach(optics.camera, self._mapper.nearness)
+        return fields
+
+    def _update_map(self, view: View, fit: Fit, positioned: bool) -> str:
+        """Start the map or extend it. Returns why the position is unknown, if it is."""
+        reason = "" if positioned else self._try_to_start(view, fit.pose)
+        if not reason:
+            self._starter = None
+        kept = np.count_nonzero(fit.inliers) if positioned else len(view.ids)
+        if (positioned or reason) and self._mapper.due(view, fit.pose, int(kept)):
+            # A keyframe whose position was not measured is adjusted only if the camera just turned.
+            turned = self._starter is not None and self._starter.only_turned
+            if self._optics.calibrated or not turned:  # or else it is the guessed lens that is off
+                view.points[~fit.inliers] = -1
+            self._mapper.extend(view, fit.pose, held=not positioned, trusted=positioned or turned)
+        return reason
+
     def _try_to_start(self, view: View, pose: Doubles) -> str:
         """Give the map depth from two views. Returns why that is not yet possible."""
         reason, starter = TOO_CLOSE, self._starter
@@ -221,21 +246,13 @@ class StructureFromMotion:
             start = starter.attempt(view, pose)
             if start.first_from_second is not None:
                 self._mapper.start(starter.view, starter.pose, view, start.first_from_second)
-                self._motion.interrupt()
+                self._motion.restart()
                 self._ruler.doubt()
-                self._starter = None
                 return ""
             reason = start.reason
         if starter is None or starter.stale:
             self._starter = Starter(self._optics, view, pose)
         return reason
-
-    def _add_keyframe(self, view: View, fit: Fit, positioned: bool) -> None:
-        """One whose position was not measured is adjusted only if the camera just turned."""
-        turned = self._starter is not None and self._starter.only_turned
-        if self._optics.calibrated or not turned:  # or else it is the guessed lens that is wrong
-            view.points[~fit.inliers] = -1
-        self._mapper.extend(view, fit.pose, held=not positioned, trusted=positioned or turned)
 
     def _settle(self, view: View) -> Fit:
         """After a keyframe, measure the frame again, so that the next step holds no correction."""
@@ -248,15 +265,6 @@ class StructureFromMotion:
         established = (view.points >= 0) & (self.atlas.counts[view.points] >= 3) & ~view.rematched
         self._optics.learn_noise(fit.errors[established])
         return fit
-
-    def _glimpse(self, view: View, fit: Fit) -> Glimpse:
-        sightings = view.sightings[fit.inliers]
-        return Glimpse(
-            view.ids[fit.inliers],
-            self._optics.rays(sightings),
-            self._optics.angular_sigmas(sightings),
-            math.sqrt(fit.covariance[3:, 3:].trace() / 3),
-        )
 
     def _covariance(self, fit: Fit, positioned: bool) -> Doubles:
         if positioned:

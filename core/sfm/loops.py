@@ -40,7 +40,7 @@ def close_loop(atlas: Atlas, old: int, new: int, pose: Doubles, gain: float) -> 
         laplacian, (np.append(heads, tails), np.append(tails, heads)), np.tile(weights, 2)
     )
     laplacian[order, order] -= laplacian.sum(1)
-    ends = places[[old, new]]
+    ends = np.union1d(places[[old, new]], np.flatnonzero(atlas.serials[keyframes] <= atlas.loaded))
     laplacian[ends] = 0
     laplacian[ends, ends] = 1
 
@@ -55,7 +55,8 @@ def close_loop(atlas: Atlas, old: int, new: int, pose: Doubles, gain: float) -> 
     pulls = np.zeros((count, 3))
     np.add.at(pulls, heads, weights[:, None] * edges[..., 0])
     np.subtract.at(pulls, tails, weights[:, None] * edges[..., 0])
-    pulls[ends] = atlas.poses[old, :3, 3], pose[:3, 3]
+    pulls[ends] = poses[ends, :3, 3]
+    pulls[places[new]] = pose[:3, 3]
     atlas.move(
         keyframes,
         rigid(turns @ poses[:, :3, :3], np.linalg.solve(laplacian, pulls).astype(float)),
@@ -63,8 +64,8 @@ def close_loop(atlas: Atlas, old: int, new: int, pose: Doubles, gain: float) -> 
     )
 
 
-def carry(atlas: Atlas, keyframes: Ints, pivot: int, pose: Doubles, gain: float) -> None:
-    """Move keyframes as one, so that `pivot` gets this pose, and grow them by `gain` about it."""
-    relative = np.linalg.inv(atlas.poses[pivot]) @ atlas.poses[keyframes]
+def carry(atlas: Atlas, keyframes: Ints, pivot: Doubles, pose: Doubles, gain: float) -> None:
+    """Move keyframes as one, taking the pose `pivot` to `pose`, and grow them by `gain`."""
+    relative = np.linalg.inv(pivot) @ atlas.poses[keyframes]
     relative[:, :3, 3] *= gain
     atlas.move(keyframes, pose @ relative, np.full(len(keyframes), gain))

@@ -31,7 +31,6 @@ class Mapper:
         self.keyframe = -1  # the newest
         self.gain = 1.0  # by which a loop at that keyframe scaled its surroundings
         self._index = PlaceIndex()
-        self._frozen = int(atlas.serials.max())  # a loaded map is not adjusted
         self._recent: list[int] = []  # the keyframes that an adjustment may move
         self._view: View | None = None  # of the newest keyframe
         self._adjusted, self._next_survey = 0, 0  # counts of keyframes
@@ -51,7 +50,7 @@ class Mapper:
     @property
     def loaded(self) -> bool:
         """Whether the map in use was loaded, and so must keep its scale."""
-        return bool((self.atlas.serials[self.atlas.maps == self.number] <= self._frozen).any())
+        return bool((self.atlas.serials[self.atlas.maps == self.number] <= self.atlas.loaded).any())
 
     def begin(self, view: View, pose: Doubles, nearness: float) -> None:
         """Make a first keyframe, whose points are all new."""
@@ -77,9 +76,13 @@ class Mapper:
         view.sightings[place.corners] = self.optics.loosened(view.sightings[place.corners])
         self._recent = []
 
+    def made_of(self, view: View) -> bool:
+        """Whether the newest keyframe is this view."""
+        return view is self._view
+
     def revise(self, view: View) -> None:
         """The newest keyframe's view may have learnt its velocities better."""
-        if view is self._view:
+        if self.made_of(view):
             self.atlas.sightings[self.keyframe, : len(view.ids), 5:] = view.sightings[:, 5:]
 
     def due(self, view: View, pose: Doubles, inliers: int) -> bool:
@@ -131,14 +134,14 @@ class Mapper:
     def polish(self, number: int) -> None:
         """Adjust a whole map, in overlapping stretches."""
         keyframes = self.atlas.keyframes(number)[1:]
-        keyframes = keyframes[self.atlas.serials[keyframes] > self._frozen]
+        keyframes = keyframes[self.atlas.serials[keyframes] > self.atlas.loaded]
         for start in range(0, max(len(keyframes) - 10, 1), 30):
             self._adjust_window(keyframes[start : start + 40], 40, 4)
 
     def _insert(self, view: View, pose: Doubles, nearness: float, held: bool) -> None:
         atlas, before = self.atlas, self.keyframe
         self.keyframe = atlas.add_keyframe(view, pose, self.number, nearness, held)
-        self._view = view
+        self._view, atlas.lens = view, self.optics.summary
         atlas.neighbours[self.keyframe] = before if atlas.maps[before] == self.number else -1
         self._recent = [*self._recent[1 - _FREE :], self.keyframe]
         new = np.flatnonzero(view.points < 0)
@@ -192,7 +195,7 @@ class Mapper:
         held = atlas.held[self.keyframe]
         self._adjusted += 1
         window = atlas.keyframes(self.number)[-_SURVEYED:]
-        alike = (atlas.held[window] == held) & (atlas.serials[window] > self._frozen)
+        alike = (atlas.held[window] == held) & (atlas.serials[window] > self.atlas.loaded)
         window = window[np.logical_and.accumulate(alike[::-1])[::-1]]
         if self._adjusted >= self._next_survey and len(window) >= 3:
             self._next_survey = self._adjusted + min(self._adjusted // 3 + 2, 2 * _SURVEYED)
@@ -232,10 +235,16 @@ class Mapper:
         there = np.linalg.norm(atlas.positions(place.points[both]) - place.pose[:3, 3], axis=1)
         here = np.linalg.norm(atlas.positions(young[both]) - self.pose[:3, 3], axis=1)
         gain = float(np.median(there / here))
-        if atlas.maps[place.keyframe] != self.number:
-            keyframes = atlas.keyframes(self.number)
-            carry(atlas, keyframes, new, place.pose, gain)
-            atlas.maps[keyframes] = self.number = int(atlas.maps[place.keyframe])
+        other = int(atlas.maps[place.keyframe])
+        if other != self.number:  # the younger map joins the older
+            kept, gone = sorted((other, self.number))
+            keyframes = atlas.keyframes(gone)
+            if kept == other:
+                carry(atlas, keyframes, self.pose, place.pose, gain)
+            else:
+                carry(atlas, keyframes, place.pose, self.pose, 1 / gain)
+                gain = 1.0
+            atlas.maps[keyframes] = self.number = kept
         elif plausible(atlas, place.keyframe, new, place.pose):
             close_loop(atlas, place.keyframe, new, place.pose, gain)
         else:

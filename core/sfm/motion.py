@@ -87,6 +87,16 @@ class Motion:
         self._history.clear()
         self._course = None
 
+    @property
+    def unbroken(self) -> bool:
+        return bool(self._history)
+
+    def restart(self) -> None:
+        """Until now the position was held, so no velocity or flow may reach further back."""
+        now = self._history[-1]
+        self.interrupt()
+        self._history.append(now)
+
     def rescale(self, gain: float) -> None:
         """The unit has changed. The pose stays, and the way that led to it is redrawn."""
         here, self._course = self._odom_from_camera[:3, 3], None

@@ -17,6 +17,7 @@ from kinopsis.core.geometry.camera import Camera
 _GUESSED_FOCAL = 0.7  # of the image's longer side
 _SIGMAS = {True: (0.01, 0.02, 0.015), False: (0.3, 0.1, 0.015)}  # calibrated or not
 _TURN_SIGMAS = {True: np.array([1, 1, 0.002]), False: np.array([0.02, 0.02, 0.002])}
+_SAVED_SIGMAS = np.array([0.005, 0.003, 0.002])
 _LIMITS = np.array([[-1.2, -0.45, -0.06], [1.5, 0.3, 0.06]])
 _REDETECTION = 0.0015  # as a share of the image's size
 _MEDIAN_ERROR = 0.9  # of chi-square with two degrees of freedom, less what the fit took
@@ -68,6 +69,27 @@ class Optics:
         """The prior for one adjustment: its mean and its information."""
         information = self._prior + self._evidence
         return np.linalg.solve(information, self._pull).astype(float), information
+
+    @property
+    def summary(self) -> Doubles:
+        """Width, height, focal length, 1 for a fisheye, k1 and the readout time."""
+        return np.array([*self.camera.size, *self.packed[[0, 4, 6, 11]]])
+
+    def adopt(self, summary: Doubles, size: tuple[int, int]) -> None:
+        """Carry on with what was learnt of the camera that made a saved map."""
+        self._resize(*size)
+        self.set(np.zeros(3))
+        width, height, focal, fisheye, k1, readout = summary.tolist()
+        if (width, height) != size:
+            raise InputError(
+                f"the map was made from {width:.0f}x{height:.0f} frames, not {size[0]}x{size[1]}"
+            )
+        learnt = np.array([math.log(focal / self.camera.fx), k1 - self.packed[6], readout])
+        if fisheye != self.packed[4] or (self.calibrated and abs(learnt[0]) > 0.1):
+            raise InputError("the map was made with another lens, or another calibration file")
+        self._evidence = _FIRMNESS * np.diag(_SAVED_SIGMAS**-2)
+        self._pull = (self._prior + self._evidence) @ np.clip(learnt, *_LIMITS)
+        self.set(learnt)
 
     @property
     def sigmas(self) -> Doubles:

@@ -63,7 +63,8 @@ class Ruler:
         else:
             atlas.metric.add(number)
             self._variance = (2 * sigma) ** 2
-        carry(atlas, keyframes, keyframes[0], atlas.poses[keyframes[0]], math.exp(error))
+        pivot = atlas.poses[keyframes[0]]
+        carry(atlas, keyframes, pivot, pivot, math.exp(error))
         return math.exp(error)
 
     def _ground(self, atlas: Atlas, keyframe: int, travel: Doubles) -> float | None:
