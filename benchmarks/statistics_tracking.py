@@ -66,18 +66,21 @@ def outlines_in_clutter(_):
 
 def outlines_on_footage(options):
     """Each half of a sequence is a trial. The second may learn its dynamics from the first."""
-    scores = {}
-    for folder in sorted(options.data.glob("tracking/*/video.mp4")):
-        images, boxes = footage.__wrapped__(folder.parent)
-        half = len(images) // 2
-        early = [follow(kind, images[:half], boxes[0]) for kind in OUTLINES]
+
+    def trial(images, boxes, seed):
+        half, kinds = len(images) // 2, [partial(kind, seed=seed) for kind in OUTLINES]
+        early = [follow(kind, images[:half], boxes[0]) for kind in kinds]
         shapes = ShapeSpace(in_box(boxes[half])).fit(track.outline for track in early[0])
-        kinds = *OUTLINES, partial(OutlineTracker, dynamics=learn_dynamics(shapes, 1 / 30))
+        kinds.append(partial(kinds[0], dynamics=learn_dynamics(shapes, 1 / 30)))
         late = [follow(kind, images[half:], boxes[half]) for kind in kinds]
-        scores[folder.parent.name] = [
-            *(overlaps(tracks, boxes[:half]).mean() for tracks in early),
-            *(overlaps(tracks, boxes[half:]).mean() for tracks in late),
+        return [overlaps(tracks, boxes[:half]).mean() for tracks in early] + [
+            overlaps(tracks, boxes[half:]).mean() for tracks in late
         ]
+
+    scores = {}
+    for video in sorted(options.data.glob("tracking/*/video.mp4")):
+        clip = footage.__wrapped__(video.parent)
+        scores[video.parent.name] = np.mean([trial(*clip, seed) for seed in range(3)], axis=0)
     scores["mean"] = np.mean(list(scores.values()), axis=0)
     table(
         ["mean IoU", "first half", "Kalman", "second half", "Kalman", "learnt dynamics"],

@@ -28,6 +28,8 @@ from kinopsis.core.tracking.track import Track
 
 PARTICLES = 600
 MEMORY_SECONDS = 2.0  # of the colours, and of how well the outline usually fits
+ANCHOR = 0.3  # the share of the first colours that is never forgotten
+UNRULY = 0.5  # the chance that a step ignores learnt dynamics: targets change their habits
 ZOOM = 8.0  # the most that a target may grow or shrink
 
 
@@ -61,6 +63,7 @@ class _OutlineFollower(ABC):
         self._begin(state)
         edges = self._edges(image, 0.0)
         self._colours = edges.colour_counts(self.space.curve(self.shape))
+        self._first_colours = self._colours.copy()
         edges.expect(self._colours)
         self._usual_fit = max(self._fit(edges), 0.05)
         self.track = self._report(1.0, state[None], np.ones(1))
@@ -76,6 +79,7 @@ class _OutlineFollower(ABC):
         confidence = min(fit, float(np.sqrt(counts[0] * self._colours[0]).sum()) ** 1.3)
         if confidence > 1.2 * LOST:
             rate = -math.expm1(-elapsed / MEMORY_SECONDS)
+            counts += np.float32(ANCHOR) * (self._first_colours - counts)
             self._colours += np.float32(rate) * (counts - self._colours)
             self._usual_fit *= 1 + rate * max(fit - 1, -0.1)
         self.track = self._report(confidence, states, weights)
@@ -167,11 +171,20 @@ class KalmanOutlineTracker(_OutlineFollower):
 
 class _OutlineModel(Model[Edges]):
     def __init__(self, space: ShapeSpace, dynamics: Dynamics) -> None:
-        self._space, self._dynamics = space, dynamics
+        self._space, self._dynamics, self._smooth = space, dynamics, Dynamics.smooth(space)
         self.zoom = 1.0  # a target that has come nearer moves by more pixels
 
     def move(self, states: Doubles, elapsed: float, rng: np.random.Generator) -> Doubles:
-        matrix, shift, covariance = self._dynamics.transition(elapsed)
+        moved = self._moved(self._dynamics, states, elapsed, rng)
+        if not np.array_equal(self._dynamics.gains, self._smooth.gains):
+            unruly = rng.random(len(states)) < UNRULY
+            moved[unruly] = self._moved(self._smooth, states[unruly], elapsed, rng)
+        return moved
+
+    def _moved(
+        self, dynamics: Dynamics, states: Doubles, elapsed: float, rng: np.random.Generator
+    ) -> Doubles:
+        matrix, shift, covariance = dynamics.transition(elapsed)
         variances, axes = np.linalg.eigh(covariance)
         live = variances > 1e-9 * variances[-1]
         spread = self.zoom * axes[:, live] * np.sqrt(variances[live])

@@ -32,7 +32,7 @@ SHARPNESS = 40.0  # log p_i(z | x), for each unit of likeness
 CLAIMED = 0.9  # the prior of a claim
 
 STRANGER = 0.44  # the likeness that speaks neither for a name nor against it
-LEAD = 0.1  # over the third name, which shows how alike strangers are in this gallery
+LEAD = 0.2  # over the middle name, which shows how alike strangers are in this gallery
 ODDS, LEAST_ODDS, MOST_ODDS = 35.0, -6.0, 12.0  # logs: for each unit of likeness, and the bounds
 RECOGNISED = 4.0  # log odds
 # Seconds in which evidence for a name rises; yields to another name; fades for a target that is
@@ -84,7 +84,7 @@ class VerifyingTracker(Tracker):
 
     def _weigh(self, likeness: Doubles, elapsed: float) -> None:
         """Frames in a row say much the same, so their evidence is not summed but approached."""
-        stranger = (np.sort(likeness)[-3:-2] + LEAD).max(initial=STRANGER)
+        stranger = max(STRANGER, np.median(likeness) + LEAD) if len(likeness) > 2 else STRANGER
         odds = (ODDS * (likeness - stranger)).clip(LEAST_ODDS, MOST_ODDS)
         # A poor likeness says little, unless another name explains the frame.
         displaced = (odds.max() > RECOGNISED) & (odds < odds.max() - RECOGNISED)
