@@ -13,12 +13,13 @@ from kinopsis.core.errors import InputError
 from kinopsis.stream.files import replacing, write_whole
 from kinopsis.stream.video_writer import VideoWriter
 
+_WEBP_SIDE = 16383
+
 
 def write_picture(path: Path, picture: Image, overwrite: bool) -> None:
-    encoded, data = cv2.imencode(path.suffix, picture)
-    if not encoded:
-        raise InputError(f"{path}: this format cannot hold the picture; use .png")
-    write_whole(path, data.tobytes(), overwrite)
+    if path.suffix.lower() == ".webp" and max(picture.shape) > _WEBP_SIDE:
+        raise InputError(f"{path}: WebP holds at most {_WEBP_SIDE} pixels a side; use .png")
+    write_whole(path, cv2.imencode(path.suffix, picture)[1].tobytes(), overwrite)
 
 
 def write_walk(

@@ -80,6 +80,7 @@ def test_the_shortest_clips_and_a_single_flash(method, count):
         ([], "too short"),
         (clip(5), "too short"),
         ([clip(1)[0]] * 20, "constant"),
+        (clip(20) % 2, "constant"),
         ([*clip(10), *clip(10, (20, 18))], "one size"),
     ],
 )
