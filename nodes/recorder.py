@@ -22,15 +22,17 @@ from kinopsis.stream import linux
 from kinopsis.stream.bus import wire
 from kinopsis.stream.files import check_writable
 from kinopsis.stream.messages.base import Frame, Message
-from kinopsis.stream.messages.packets import IMAGE_FILE, Packet, Packets, decodable_tail
+from kinopsis.stream.messages.packets import Packet, Packets, decodable_tail
 from kinopsis.stream.messages.status import Status
 from kinopsis.stream.messages.topics import camera_of
 from kinopsis.stream.recording import layout
-from kinopsis.stream.recording.pictures import LOSSLESS, LosslessEncoder
+from kinopsis.stream.recording.pictures import STILLS, LosslessEncoder, uncoded
 from kinopsis.stream.recording.writer import RecordingWriter
 
 _FLUSH_SECONDS = 0.4
 _FORECAST_SECONDS = 10
+_LATE_SECONDS = 0.15
+_SMOOTHING = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,7 @@ class RecorderNode(Sink[RecorderSettings]):
         self._note(settings.path)
         self._file: RecordingWriter | None = None
         self._encoders: defaultdict[str, LosslessEncoder] = defaultdict(LosslessEncoder)
+        self._coding = self._writing = 0.0  # seconds a raw frame, lately
         self._lead_ins: dict[str, Packets] = {}  # by topic: what the next frame may refer to
         self._time: float | None = None  # of the latest frame
         # By topic, since each camera has a clock of its own:
@@ -111,7 +114,7 @@ class RecorderNode(Sink[RecorderSettings]):
                     if topic not in self._refused:
                         log.warning("A message on %s is not recorded: %s", topic, error)
                     self._refused.add(topic)
-        if isinstance(message, Packets) and message.codec.name not in (IMAGE_FILE, LOSSLESS):
+        if isinstance(message, Packets) and message.codec.name not in STILLS:
             packets = decodable_tail([*self._lead_in(topic, message), *message.packets])
             self._lead_ins[topic] = replace(message, packets=tuple(packets))
 
@@ -119,7 +122,7 @@ class RecorderNode(Sink[RecorderSettings]):
         self, file: RecordingWriter, topic: str, message: Message | None, envelope: wire.Envelope
     ) -> None:
         if isinstance(message, Frame | Packets):
-            self._store_frame(file, topic, message, envelope.sequence)
+            self._store_frame(file, topic, message, envelope)
         elif isinstance(message, Status):  # its own clock starts with the run
             if self._time is not None:
                 file.write(topic, message, time=self._time)
@@ -132,17 +135,32 @@ class RecorderNode(Sink[RecorderSettings]):
                 file.write_step(topic, envelope.index, when, step)
 
     def _store_frame(
-        self, file: RecordingWriter, topic: str, frame: Frame | Packets, sequence: int
+        self, file: RecordingWriter, topic: str, frame: Frame | Packets, envelope: wire.Envelope
     ) -> None:
         if isinstance(frame, Packets):
             if topic not in self._begun:  # so that each file plays by itself
                 self._begun.add(topic)
                 frame = replace(frame, packets=(*self._lead_in(topic, frame), *frame.packets))
-            file.write(topic, frame, sequence)
+            file.write(topic, frame, envelope.sequence)
         elif self.settings.images == "exact":
-            file.write(_sibling(topic, Packets), self._encoders[topic].encode(frame), sequence)
+            self._store_raw(file, topic, frame, envelope)
         else:
             file.write_image(topic, frame, jpeg=self.settings.images == "jpeg")
+
+    def _store_raw(
+        self, file: RecordingWriter, topic: str, frame: Frame, envelope: wire.Envelope
+    ) -> None:
+        """When it falls behind, it leaves frames uncoded rather than drop them."""
+        began = time.monotonic()
+        late = self.context.live and began - envelope.captured > _LATE_SECONDS
+        if late and self._coding > self._writing:  # a slow disk would only be given more to do
+            packets = uncoded(frame)
+        else:
+            packets = self._encoders[topic].encode(frame)
+            self._coding += (time.monotonic() - began - self._coding) * _SMOOTHING
+        began = time.monotonic()
+        file.write(_sibling(topic, Packets), packets, envelope.sequence)
+        self._writing += (time.monotonic() - began - self._writing) * _SMOOTHING
 
     def _lead_in(self, topic: str, message: Packets) -> tuple[Packet, ...]:
         earlier = self._lead_ins.get(topic)
@@ -217,8 +235,9 @@ class RecorderNode(Sink[RecorderSettings]):
             part += 1
         self._header = replace(self._header, part=part)
         path = layout.part_path(self._path, part)
+        packed = self.settings.images == "jpeg" or Frame not in self.topics_in().values()
         self._file = RecordingWriter(
-            path, self._header, self.context.calibrations, self.context.files
+            path, self._header, self.context.calibrations, self.context.files, packed
         )
         self._begun.clear()
         self._part_began.clear()
@@ -238,6 +257,8 @@ class RecorderNode(Sink[RecorderSettings]):
                 self.waiting = "not recording"
                 seconds = self._seconds
                 rate = f", {3600e-9 * self._bytes / seconds:.3g} GB an hour" if seconds > 0 else ""
+                missed = self.context.vitals[self.context.name].dropped
+                rate += f"; it missed {missed} messages" * bool(missed)
                 log.warning("Recorded %s: %.1f MB%s", self._path, self._bytes / 1e6, rate)
 
     @contextmanager

@@ -19,6 +19,8 @@ from kinopsis.stream.sources.rendering import Pixels, checksum, decode_image
 
 # Of FFmpeg's lossless codecs, the one that does best at coding and decoding 1080p on one core.
 LOSSLESS = "magicyuv"
+UNCODED = "raw"  # rows of BGR or grey pixels
+STILLS = IMAGE_FILE, LOSSLESS, UNCODED  # no frame of these refers to another
 _PIXELS_PER_THREAD = 2_000_000  # about 10 ms of work
 _REORDER_DEPTH = 24  # pictures that may leave a decoder before they are asked for
 
@@ -31,7 +33,6 @@ class LosslessEncoder:
 
     def encode(self, frame: Frame) -> Packets:
         image, grey = frame.image, frame.image.ndim == 2
-        height, width = image.shape[:2]
         if image.shape != self._shape:
             self._prepare(image.shape)
         if grey:
@@ -41,15 +42,7 @@ class LosslessEncoder:
             cv2.split(image, [blue, green, red])
         self._picture.pts = None
         (packet,) = self._context.encode(self._picture)
-        return Packets(
-            index=frame.index,
-            time=frame.time,
-            codec=Codec(LOSSLESS, width, height),
-            packets=(Packet(bytes(packet)),),
-            pts=0,
-            rendering=Rendering((width, height), grey),
-            checksum=checksum(image),
-        )
+        return _alone(frame, LOSSLESS, bytes(packet))
 
     def _prepare(self, shape: tuple[int, ...]) -> None:
         (height, width), layout = shape[:2], "gray" if len(shape) == 2 else "gbrp"
@@ -64,6 +57,24 @@ class LosslessEncoder:
         ]
 
 
+def uncoded(frame: Frame) -> Packets:
+    """About twice as large as `LOSSLESS`, in a third of the time."""
+    return _alone(frame, UNCODED, frame.image.tobytes())
+
+
+def _alone(frame: Frame, codec: str, data: bytes) -> Packets:
+    height, width = frame.image.shape[:2]
+    return Packets(
+        index=frame.index,
+        time=frame.time,
+        codec=Codec(codec, width, height),
+        packets=(Packet(data),),
+        pts=0,
+        rendering=Rendering((width, height), frame.image.ndim == 2),
+        checksum=checksum(frame.image),
+    )
+
+
 class PacketDecoder:
     """Decodes one unbroken run of `Packets`, from its first key frame."""
 
@@ -71,7 +82,7 @@ class PacketDecoder:
         self.codec = codec
         self._started = False
         self._decoded: deque[av.VideoFrame] = deque(maxlen=_REORDER_DEPTH)
-        if codec.name == IMAGE_FILE:
+        if codec.name in (IMAGE_FILE, UNCODED):
             return
         try:
             if av.Codec(codec.name).canonical_name not in {*SELF_CONTAINED, LOSSLESS}:
@@ -88,6 +99,8 @@ class PacketDecoder:
         packets: Iterable[Packet] = message.packets
         if self.codec.name == IMAGE_FILE:
             return decode_image(message.packets[-1].data) if packets else None
+        if self.codec.name == UNCODED:
+            return _rows(message.packets[-1].data, message.rendering) if packets else None
         if not self._started:
             packets = list(dropwhile(lambda packet: not packet.key, packets))
             self._started = bool(packets)
@@ -108,6 +121,13 @@ class PacketDecoder:
                 pass
             return picture
         return None
+
+
+def _rows(data: bytes, how: Rendering) -> Pixels:
+    width, height = how.size
+    if len(data) != width * height * (1 if how.grey else 3):
+        raise InputError("a frame's data does not fit its size")
+    return np.frombuffer(data, np.uint8).reshape((height, width, 3)[: 3 - how.grey])
 
 
 def _context(name: str, mode: str, width: int, height: int) -> VideoCodecContext:

@@ -29,6 +29,7 @@ class RecordingWriter:
     """Messages are safe from the death of this process once `flush` has returned.
 
     `calibrations` are by camera, whose name is "" unless there are several. `files` are attached.
+    Raw frames must not be `packed`: at 1080p that takes twice a frame's time.
     """
 
     def __init__(
@@ -37,14 +38,14 @@ class RecordingWriter:
         header: Header,
         calibrations: Mapping[str, Camera] | None = None,
         files: Mapping[str, Path] | None = None,
+        packed: bool = True,
     ) -> None:
         self.path = path
         self._calibrations = calibrations or {}
         self._channels: dict[str, int] = {}
         self._schemas: dict[str, int] = {}
         self._file = path.open("xb")
-        # Packing raw 1080p would take twice a frame's time, and gain little.
-        packing = CompressionType.NONE if header.images == "plain" else CompressionType.ZSTD
+        packing = CompressionType.ZSTD if packed else CompressionType.NONE
         self._writer = Writer(self._file, _CHUNK_BYTES, packing)
         try:
             self._begin(header, files or {})

@@ -16,7 +16,8 @@ from kinopsis.stream.sources.rendering import is_grey
 
 # Codecs for which `Codec` and `Packet` hold all that the decoder reads from the container.
 SELF_CONTAINED = frozenset(
-    {"av1", "ffv1", "h264", "hevc", "mjpeg", "mpeg2video", "mpeg4", "prores", "vp8", "vp9"}
+    {"av1", "dnxhd", "dvvideo", "ffv1", "flv1", "h263", "h264", "hevc", "mjpeg", "mpeg1video"}
+    | {"mpeg2video", "mpeg4", "msmpeg4v3", "png", "prores", "vp8", "vp9", "wmv2"}
 )
 DECODER_OPTIONS = {"max_pixels": str(2 * MAX_PIXELS)}  # room to name the size in a refusal
 _TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")  # FFmpeg would draw a text file as a video

@@ -21,10 +21,11 @@ from kinopsis.core import InputError
 from kinopsis.launch.rerun import recalled
 from kinopsis.stream import open_source
 from kinopsis.stream.bus import wire
-from kinopsis.stream.messages.base import Message
+from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.recording import mcap_file
 from kinopsis.stream.recording.cdr import Cdr
 from kinopsis.stream.recording.layout import Header
+from kinopsis.stream.recording.pictures import LosslessEncoder, uncoded
 from kinopsis.stream.recording.reader import Recording
 from kinopsis.stream.recording.schema import SEPARATOR
 from kinopsis.stream.recording.writer import RecordingWriter
@@ -110,9 +111,16 @@ def test_pixels_are_exact_from_any_time(tmp_path, caplog, name, start):
 @pytest.mark.parametrize("shape", [(1, 1), (3, 5, 3), (241, 321), (241, 321, 3)])
 def test_raw_frames_of_any_size_are_exact(tmp_path, shape):
     image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
-    cv2.imwrite(tmp_path / "noise.bmp", image)
-    record(tmp_path / "noise.bmp", tmp_path / "run.mcap")
-    assert np.array_equal(next(iter(open_source(tmp_path / "run.mcap"))).image, image)
+    writer, coded = (
+        RecordingWriter(tmp_path / "a.mcap", Header(id="test")),
+        LosslessEncoder().encode,
+    )
+    for index, encode in enumerate([coded, uncoded, coded]):
+        frame = Frame(index=index, time=index, image=image + index)
+        writer.write("packets", encode(frame), index)
+    writer.close()
+    back = [frame.image for frame in open_source(tmp_path / "a.mcap")]
+    assert np.array_equal(back, [image, image + 1, image + 2])
 
 
 @pytest.mark.parametrize("cut", [False, True])
