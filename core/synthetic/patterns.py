@@ -38,4 +38,5 @@ class Pattern:
         """BGR in 0..255."""
         field = np.fft.ifft2(self._spectrum * np.exp(1j * self._rates * time), norm="forward").real
         level = 0.5 + 0.5 * np.tanh(field)
-        return np.asarray(self._dark + level[..., None] * (self._bright - self._dark), np.float32)
+        picture = self._dark + level[..., None] * (self._bright - self._dark)
+        return np.ascontiguousarray(picture, np.float32)
