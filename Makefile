@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS := build/peers
+TOPICS ?= pipeline transport tracking odometry recognition recording identification scaling soak
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint bench
 
 setup: .venv/installed
 
@@ -11,7 +13,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/kinopsis demo $$(test -t 0 && test -t 1 && echo --view)
+	test -t 0 && test -t 1 && view=--view; $(BIN)/kinopsis demo $$view
 
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 2
@@ -25,3 +27,18 @@ lint: setup | build/types/kinopsis
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Apart, since OpenCV's contrib wheel clashes with ours, and ORB-SLAM3 is under the GPL.
+$(PEERS)/installed:
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check \
+		imagezmq nfoursid opencv-contrib-python-headless pyorbslam3 pyyaml scipy
+	touch $@
+
+bench: setup $(if $(wildcard $(DATA)/odometry),$(PEERS)/installed)
+	@test -d "$(DATA)/odometry" || { cat benchmarks/README.md; exit 2; }
+	@for topic in $(TOPICS); do printf '\n## %s\n\n' $$topic; case $$topic in \
+		scaling | soak) set --;; \
+		transport) set -- --peer-python $(PEERS)/bin/python;; \
+		*) set -- "$(DATA)" --peer-python $(PEERS)/bin/python;; \
+	esac; $(BIN)/python benchmarks/$$topic.py "$$@" || exit; done

@@ -6,7 +6,7 @@ from html import escape
 
 Point = tuple[float, float]  # a y that is NaN breaks the line
 
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _MARGIN = 520, 300, 52, 40, 10
+_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _MARGIN = 520, 300, 70, 40, 10
 
 
 class _Axis:
