@@ -206,8 +206,9 @@ def pipeline(data):
             out = Path(folder)
             save_model(without(videos, "gait", clip.group).model, out / "model")
             command = [Path(sys.executable).with_name("kinopsis"), "run", clip.name]
-            command += ["--classify", out / "model", "--out", out]
-            subprocess.run(command, check=True, capture_output=True)
+            command += ["--classify", out / "model", "--out", out, "--name", out.name]
+            if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+                sys.exit(done.stderr)
             labels, rhythms = (
                 list(csv.DictReader((out / name).read_text().splitlines()))
                 for name in ("labels.csv", "gait.csv")
