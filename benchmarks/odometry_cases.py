@@ -55,6 +55,34 @@ def uneven(case):
     return picked(case, np.unique(np.floor(np.cumsum(chance)), return_index=True)[1])
 
 
+def covered(case):
+    """Black for half a second, two thirds of the way in."""
+    first, frames = 2 * len(case.frames) // 3, list(case.frames)
+    for index in range(first, first + round(case.rate / 2)):
+        frames[index] = np.zeros_like(frames[index])
+    return replace(case, frames=frames)
+
+
+def intruded(case):
+    """A textured board, a fifth of the image, crosses it to and fro every eight seconds."""
+    width, height = case.camera.size
+    across, down = width // 3, 3 * height // 5
+    speckles = np.random.default_rng(0).integers(0, 256, (down // 9, across // 9), np.uint8)
+    board, frames = cv2.resize(speckles, (across, down), interpolation=cv2.INTER_CUBIC), []
+    for index, frame in enumerate(case.frames):
+        phase = index / case.rate * np.pi / 4
+        left, top = int(across * (1 + np.sin(phase))), int(down / 3 * (1 + np.sin(2.3 * phase) / 2))
+        frames.append(frame.copy())
+        frames[-1][top : top + down, left : left + across] = board
+    return replace(case, frames=frames)
+
+
+def dim(case):
+    """A quarter of the light, and sensor noise."""
+    noise = np.random.default_rng(0).normal(10, 2, (7, *case.frames[0].shape)).astype(np.uint8)
+    return replace(case, frames=[each // 4 + noise[i % 7] for i, each in enumerate(case.frames)])
+
+
 VARIANTS = {
     "plain": lambda case: case,
     "mirrored": mirrored,
@@ -62,6 +90,10 @@ VARIANTS = {
     "smaller": lambda case: rescaled(case, 0.75),
     "late": lambda case: picked(case, range(len(case.frames) // 8, len(case.frames))),
     "uneven": uneven,
+    "hasty": lambda case: replace(picked(case, range(0, len(case.frames), 3)), rate=case.rate / 3),
+    "dim": dim,
+    "covered": covered,
+    "intruded": intruded,
 }
 
 

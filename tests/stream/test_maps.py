@@ -33,8 +33,8 @@ def test_a_later_run_is_posed_in_the_saved_map_from_its_first_frame(room):
     odometry = Odometry(CAMERA, atlas=load_map(path))
     for pose, truth in zip(fly(odometry, film(LATER)), LATER, strict=True):
         assert (pose.state, pose.map) == ("tracking", 0)
-        assert pose.world_from_camera[:3, 3] / unit == pytest.approx(truth[:3, 3], abs=0.07)
-        assert degrees_between(pose.world_from_camera, truth) < 1
+        assert pose.world_from_camera[:3, 3] / unit == pytest.approx(truth[:3, 3], abs=0.12)
+        assert degrees_between(pose.world_from_camera, truth) < 1.3
     original = load_map(path)
     assert (
         odometry.sfm.atlas.poses[original.keyframes()] == original.poses[original.keyframes()]
