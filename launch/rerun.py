@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -13,7 +13,9 @@ from kinopsis.core.errors import InputError
 from kinopsis.launch.kinds import node_class, settings_class
 from kinopsis.launch.plan import NodePlan
 from kinopsis.nodes.base import Settings
+from kinopsis.stream.files import expanded
 from kinopsis.stream.messages.tracks import Tracks
+from kinopsis.stream.recording.layout import is_mcap
 
 if TYPE_CHECKING:
     from kinopsis.stream.recording.reader import Recording
@@ -23,6 +25,19 @@ ESTIMATORS = ("features", "tracker", "sfm", "classifier", "joints")
 MAX_ATTACHED_BYTES = 200 << 20
 
 log = logging.getLogger(__name__)
+
+
+def recording_at(source: str) -> Recording | None:
+    """None if the source is anything else, whose run then loads no MCAP library."""
+    path = expanded(source)
+    with suppress(OSError):  # the source will say what is wrong
+        if is_mcap(path):
+            from kinopsis.stream.recording.mcap_file import McapFile
+            from kinopsis.stream.recording.reader import Recording, header_of
+
+            file = McapFile(path)
+            return Recording(path, file) if header_of(file) else None
+    return None
 
 
 def files_named(node: str, settings: Settings) -> dict[str, Path]:

@@ -198,6 +198,6 @@ def _model_kinds(models: list[Path]) -> list[str]:
 
 
 def _recording_at(source: str) -> "Recording | None":
-    from kinopsis.stream.recording.reader import recording_at
+    from kinopsis.launch.rerun import recording_at
 
     return recording_at(source)

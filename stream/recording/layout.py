@@ -6,6 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal
 
+MAGIC = b"\x89MCAP0\r\n"
 VERSION = 1
 METADATA = "kinopsis"  # the name of the header's record
 
@@ -50,6 +51,13 @@ class RecordedStep:
 def nanoseconds(time: float) -> int:
     """ROS has no time before 0, nor after 2038."""
     return min(max(round(Fraction(time) * 10**9), 0), 2**31 * 10**9 - 1)
+
+
+def is_mcap(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
 
 
 def part_path(first: Path, part: int) -> Path:

@@ -20,8 +20,8 @@ from mcap.writer import Writer
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.files import create_new
+from kinopsis.stream.recording.layout import MAGIC
 
-MAGIC = b"\x89MCAP0\r\n"
 MAX_RECORD = 256 << 20  # bytes of a chunk, packed or unpacked; an 8K frame is 106 MB
 
 _RECORD = struct.Struct("<BQ")  # opcode, length

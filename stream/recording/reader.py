@@ -11,13 +11,12 @@ import msgspec
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.bus import wire
-from kinopsis.stream.files import expanded
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.topics import message_type
 from kinopsis.stream.recording import layout
 from kinopsis.stream.recording.cdr import Cdr
-from kinopsis.stream.recording.layout import Header, RecordedStep, Role
-from kinopsis.stream.recording.mcap_file import MAGIC, McapFile
+from kinopsis.stream.recording.layout import Header, RecordedStep, Role, is_mcap
+from kinopsis.stream.recording.mcap_file import McapFile
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +34,8 @@ class Recording:
     def __init__(self, path: Path | str, opened: McapFile | None = None) -> None:
         self.path = Path(path)
         try:
-            first = opened or McapFile(self.path)
-            header = header_of(first)
-            if header is None:
+            first = opened or (None if self.path.is_dir() else McapFile(self.path))
+            if not (first and (header := header_of(first))):
                 raise InputError(
                     f"{path}: it is not a Kinopsis recording; `kinopsis run` reads bags"
                 )
@@ -158,23 +156,6 @@ class Recording:
         if topic not in self._warned:
             self._warned.add(topic)
             log.warning("%s: leaving out part of %r: %s", self.path, topic, error)
-
-
-def recording_at(name: str) -> Recording | None:
-    """None if the source with this name is anything else."""
-    path = expanded(name)
-    try:
-        file = McapFile(path) if is_mcap(path) else None
-    except OSError:
-        return None
-    return Recording(path, file) if file and header_of(file) else None
-
-
-def is_mcap(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
 
 
 def header_of(file: McapFile) -> Header | None:

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.files import expanded
+from kinopsis.stream.recording.layout import MAGIC
 from kinopsis.stream.sources import v4l2
 from kinopsis.stream.sources.base import Source
 from kinopsis.stream.sources.folder import IMAGE_SUFFIXES, ImageFolder
@@ -18,7 +19,7 @@ from kinopsis.stream.sources.urls import is_url, redacted
 from kinopsis.stream.sources.video import VideoFile
 from kinopsis.stream.sources.webcam import Webcam, named
 
-_BAG_MARKS = (b"\x89MCAP0\r\n", b"#ROSBAG", b"SQLite format 3")
+_BAG_MARKS = (MAGIC, b"#ROSBAG", b"SQLite format 3")
 
 
 def open_source(

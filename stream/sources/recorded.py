@@ -10,10 +10,10 @@ from pathlib import Path
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.messages.packets import Packet, Packets, decodable_tail
-from kinopsis.stream.recording.layout import nanoseconds
+from kinopsis.stream.recording.layout import is_mcap, nanoseconds
 from kinopsis.stream.recording.mcap_file import McapFile
 from kinopsis.stream.recording.pictures import PacketDecoder
-from kinopsis.stream.recording.reader import Recording, header_of, is_mcap
+from kinopsis.stream.recording.reader import Recording, header_of
 from kinopsis.stream.sources.bag import Bag, BagSource, McapBag, RosBag, take_calibration
 from kinopsis.stream.sources.base import SLACK, Picture, Source
 from kinopsis.stream.sources.folder import natural_order
