@@ -128,10 +128,12 @@ def _shrunk(grey: Image) -> Image:
 
 
 def _view(points: Doubles, corners: np.ndarray, small: Image, grey: Image) -> BoardView | None:
-    if np.ptp(points, axis=0).min() < 2:  # a strip has too little perspective
-        return None
-    # The detectors' own estimates are slightly biased, and differ between versions of OpenCV.
     corners = corners.reshape(-1, 2)
+    inner = (np.minimum(corners, np.subtract(small.shape[::-1], 1) - corners) > 4).all(axis=1)
+    points, corners = points[inner], corners[inner]
+    if len(points) < LEAST_CORNERS or np.linalg.eigvalsh(np.cov(points.T))[0] < 0.4:
+        return None  # a strip has too little perspective
+    # The detectors' own estimates are slightly biased, and differ between versions of OpenCV.
     areas = np.linalg.det([np.cov(corners.T), np.cov(points.T)])
     reach = int(np.clip(0.13 * (areas[0] / areas[1]) ** 0.25, 2, 7))  # short of any marker
     criteria = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 0.01

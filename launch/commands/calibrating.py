@@ -90,7 +90,7 @@ def _skim(source: "Source", calibrator: "Calibrator") -> None:
     seconds = min(source.duration or _USUAL_SECONDS, options.end or math.inf) - (options.start or 0)
     period, looked = max(seconds, 1e-3) / _LOOKS, None
     for frame in source:
-        if (turn := (frame.time - source.start) // period) != looked:
+        if (turn := frame.time // period) != looked:
             looked = turn
             calibrator.add(frame.image)
 

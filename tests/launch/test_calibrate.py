@@ -1,3 +1,4 @@
+import signal
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from kinopsis.core import Camera
 from kinopsis.core.synthetic.board import board_views
 from kinopsis.stream import load_camera
 from support.clips import write_clip
-from support.processes import kinopsis, refusal
+from support.processes import kinopsis, refusal, started
 
 CAMERA = Camera(400, 300, 330, 332, 203, 147, "radtan", (-0.2, 0.05, 0, 0, 0))
 CHARUCO = "--charuco", "7x5"
@@ -61,3 +62,11 @@ def test_a_live_camera_is_guided_until_there_are_views_enough(tmp_path, views):
     assert "View 1: next, hold it tilted at the" in done.stderr
     camera = load_camera(tmp_path / "camera.yaml")
     assert camera.model == "equidistant" and camera.matrix == pytest.approx(CAMERA.matrix, abs=2.5)
+
+
+def test_an_interrupt_keeps_the_views_so_far(tmp_path, views):
+    with live_camera(views[:14]) as url, started("calibrate", url, *CHARUCO, cwd=tmp_path) as run:
+        next(line for line in run.stderr if line.startswith("View 11"))
+        run.send_signal(signal.SIGINT)
+        assert run.wait(60) == 0
+    assert load_camera(tmp_path / "camera.yaml").fx == pytest.approx(CAMERA.fx, abs=3)

@@ -76,5 +76,13 @@ def test_a_board_held_still_is_too_alike_and_a_wall_is_no_board():
             calibrator.calibration()
 
 
+@pytest.mark.parametrize("board", [Chessboard(), Charuco(10, 7)])
+def test_a_board_may_be_cut_off_and_an_image_tiny(board):
+    picture = cv2.resize(board.picture(), None, fx=0.2, fy=0.2, interpolation=cv2.INTER_AREA)
+    view = board.find(picture[:, 111:].copy())
+    assert view.pixels % 40 == pytest.approx(np.tile((38.5, 29.5), (len(view.pixels), 1)), abs=0.1)
+    assert board.find(picture[:1, :1].copy()) is board.find(picture[:3].copy()) is None
+
+
 def test_views_only_in_the_middle_bring_a_warning():
     assert "near the edges" in calibrated(Charuco(7, 5), PINHOLE, 14, roam=0.02).warning
