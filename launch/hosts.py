@@ -38,9 +38,7 @@ class Share:
             for kind in node_class(table.kind_of(name), Path()).publishes
         }
 
-    def bridge(
-        self, nodes: Iterable[Component[Any]], published: Iterable[str]
-    ) -> dict[str, NodePlan]:
+    def bridge(self, nodes: list[Component[Any]], published: Iterable[str]) -> dict[str, NodePlan]:
         """The tables of this host's bridge, given its other nodes and their topics."""
         plan, wants = self._plan, self._plan.hosts[self.host].wants
         offered = {*self.remote_topics(), *wants}
@@ -53,7 +51,7 @@ class Share:
                     side = (isinstance(node, Node) and place) or getattr(node, "service", False)
                     (others if side else essential).append(topic)
         essential = [topic for topic in essential if topic not in published]
-        if not self.nodes:
+        if not self.nodes or all(getattr(node, "service", False) for node in nodes):
             essential += others
         statuses = [f"status@{host}" for host in plan.hosts if host != self.host]
         wanted = dict.fromkeys([*essential, *others, *statuses])

@@ -22,10 +22,12 @@ from kinopsis.nodes.vitals import Vitals
 from kinopsis.stream.bus.folder import check_name
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.labels import Labels, Taught
-from kinopsis.stream.messages.odometry import Map, Pose
+from kinopsis.stream.messages.odometry import Features, Map, Pose
 from kinopsis.stream.messages.tracks import Tracks
 
-_USUAL_TOPICS: tuple[type[Message], ...] = (Frame, Tracks, Pose, Map, Labels, Taught)
+# What a lone node takes the others to be.
+_USUAL_NODES = "capture", "tracker", "classifier"
+_USUAL_TOPICS: tuple[type[Message], ...] = (Frame, Features, Tracks, Pose, Map, Labels, Taught)
 
 
 @dataclass
@@ -66,7 +68,8 @@ class Pipeline:
         self.vitals: dict[str, Vitals] = {}
         self._calibrations: dict[str, Camera] = {}
         self._files: dict[str, Path] = {}
-        self._kinds = {name: table.kind_of(name) for name, table in plan.nodes.items()}
+        self._kinds = {kind: kind for kind in _USUAL_NODES if alone}
+        self._kinds |= {name: table.kind_of(name) for name, table in plan.nodes.items()}
         self.topics: Topics = {kind.topic: kind for kind in _USUAL_TOPICS} if alone else {}
         self.settings: dict[str, Any] = plan.model_dump(mode="json") | {"nodes": {}}
 

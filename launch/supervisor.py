@@ -155,13 +155,14 @@ class Supervisor:
         running = self._running()
         sources = [self._children[name] for name in self._pipeline.sources]
         dry = bool(sources) and not any(source.process for source in sources)
+        served = not all(child.member.service for child in self._children.values())
         for child in running:
             upstream = self._pipeline.upstream(child.member).values()
             futile = self._outcome.problem and not isinstance(child.member.node, Sink)
             if self._interruptions > 1:
                 child.kill("it was interrupted twice")
             elif child.member.service:
-                if all(other.member.service for other in running):
+                if (served or stopping) and all(other.member.service for other in running):
                     child.vitals.order = Order.STOP
             elif overdue or futile or (not upstream and (stopping or dry)):
                 child.vitals.order = Order.STOP

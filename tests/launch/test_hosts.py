@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
@@ -16,14 +15,8 @@ import zmq
 from kinopsis.core import InputError
 from kinopsis.stream import link, send_command, subscribe
 from kinopsis.stream.bus import wire
-from support.processes import KINOPSIS, eventually, kinopsis, refusal, started
+from support.processes import KINOPSIS, eventually, free_address, kinopsis, refusal, started
 from support.toy_nodes import launch_file
-
-
-def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def two_hosts(folder, source, robot, desk, top="keys = 'keys'"):

@@ -17,7 +17,7 @@ from websockets.sync.client import connect
 from kinopsis.stream import open_source, subscribe
 from kinopsis.stream.models import load_model
 from support.browser import CHROMIUM, chromium, drag, link_of
-from support.processes import eventually, kinopsis, started
+from support.processes import eventually, free_address, kinopsis, started
 from support.toy_nodes import launch_file
 
 expect.set_options(timeout=60_000)
@@ -95,6 +95,24 @@ def test_results_come_with_their_own_frame_and_the_link_outlasts_a_restart(toys)
         view = facts["nodes"]["view"]
         os.kill(view["pid"], signal.SIGKILL)
     assert view["restarts"] == 1
+
+
+@pytest.mark.parametrize("elsewhere", [False, True], ids=["lone node", "other host"])
+def test_a_view_by_itself_shows_and_steers_a_run(tmp_path, long_clip, elsewhere):
+    file = launch_file(tmp_path, long_clip, top="realtime = true")
+    run, view = ("launch", file), ("node", "view")
+    if elsewhere:
+        hosts = "".join(f"[hosts.{host}]\naddress = '{free_address()}'\n" for host in "ab")
+        file.write_text(f"{file.read_text()}[nodes.view]\nhost = 'b'\n{hosts}")
+        run, view = (("launch", file, "--host", host, "--name", host) for host in "ab")
+    with started(*run), started(*view) as viewing, stream(link := link_of(viewing)) as tab:
+        assert next(facts for facts, _ in pieces(tab) if facts["kind"] == "frame")["size"] == [
+            32,
+            24,
+        ]
+        assert json.loads(fetch(link, "command", {"node": "capture", "command": "pause"})[1])[
+            "paused"
+        ]
 
 
 def test_a_tab_that_stops_reading_is_no_longer_served(toys):

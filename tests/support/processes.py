@@ -1,5 +1,6 @@
 """The real command, as a real process."""
 
+import socket
 import subprocess
 import sys
 import time
@@ -65,3 +66,9 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return found
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
