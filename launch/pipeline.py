@@ -67,7 +67,7 @@ class Pipeline:
         self.publishers: dict[str, Member] = {}
         self.vitals: dict[str, Vitals] = {}
         self._calibrations: dict[str, Camera] = {}
-        self._files: dict[str, Path] = {}
+        self.files: dict[str, Path] = {}
         self._kinds = {kind: kind for kind in _USUAL_NODES if alone}
         self._kinds |= {name: table.kind_of(name) for name, table in plan.nodes.items()}
         self.topics: Topics = {kind.topic: kind for kind in _USUAL_TOPICS} if alone else {}
@@ -95,7 +95,7 @@ class Pipeline:
             if member.node.calibration:  # sources come first, so a camera file wins
                 self._calibrations[member.node.context.camera] = member.node.calibration
             if member.kind in rerun.ESTIMATORS:
-                self._files |= rerun.files_named(member.name, member.node.settings)
+                self.files |= rerun.files_named(member.name, member.node.settings)
 
     @property
     def cameras(self) -> list[str]:
@@ -159,7 +159,7 @@ class Pipeline:
                 self.settings,
                 self.vitals,
                 self._calibrations,
-                self._files,
+                self.files,
                 recorded,
                 self._kinds,
             )

@@ -22,7 +22,7 @@ def run_pipeline(pipeline: Pipeline, quiet: bool = False) -> Outcome:
     outs: list[Path] = [writer.settings.out for writer in writers]
     with supervisor.claimed():
         for out in outs:
-            check_folder(out, pipeline.cameras, pipeline.plan.overwrite)
+            check_folder(out, pipeline.cameras, pipeline.plan.overwrite, pipeline.files.values())
         guests = supervisor.guests()
         for out in outs:
             clear_folder(out, pipeline.cameras)

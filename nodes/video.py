@@ -8,7 +8,7 @@ from kinopsis.core.errors import InputError
 from kinopsis.nodes.base import Settings, Sink, Topics
 from kinopsis.stream.annotation import DRAWN, annotated
 from kinopsis.stream.bus.wire import Envelope
-from kinopsis.stream.files import check_writable
+from kinopsis.stream.files import check_not_input, check_writable
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.topics import camera_of
 from kinopsis.stream.video_writer import VideoWriter
@@ -32,7 +32,10 @@ class VideoNode(Sink[VideoSettings]):
     def check_context(self) -> None:
         if self.settings.path.suffix.lower() != ".mp4":
             raise InputError(f"{self.settings.path}: a video's name must end in .mp4")
+        tables = self.context.settings["nodes"].values()
+        sources = [table["source"] for table in tables if isinstance(table.get("source"), str)]
         for path in self._paths().values():
+            check_not_input([path], map(Path, sources))
             check_writable(path, self.context.settings["overwrite"])
 
     def start(self) -> None:

@@ -1,7 +1,7 @@
 """Output files, which never replace what is there unasked."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -23,6 +23,14 @@ def check_writable(path: Path, overwrite: bool) -> None:
     folder = next(each for each in path.absolute().parents if each.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"{path}: no file can be made in {folder}")
+
+
+def check_not_input(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Even `--overwrite` must not destroy what the run reads."""
+    read = set(map(os.path.realpath, inputs))
+    for path in outputs:
+        if os.path.realpath(path) in read:
+            raise InputError(f"{path}: this run reads it, so it cannot replace it")
 
 
 def write_whole(path: Path, data: bytes, overwrite: bool) -> None:

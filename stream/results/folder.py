@@ -3,7 +3,7 @@
 import json
 import os
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 from kinopsis.core.errors import InputError
 from kinopsis.stream import results
 from kinopsis.stream.bus.folder import check_name
+from kinopsis.stream.files import check_not_input
 from kinopsis.stream.messages.topics import camera_of
 from kinopsis.stream.results.base import ResultWriter
 
@@ -22,7 +23,9 @@ for _module in pkgutil.iter_modules(results.__path__, f"{results.__name__}."):
 WRITERS = ResultWriter.__subclasses__()
 
 
-def check_folder(folder: Path, cameras: list[str], overwrite: bool) -> None:
+def check_folder(
+    folder: Path, cameras: list[str], overwrite: bool, inputs: Iterable[Path] = ()
+) -> None:
     """Raise `InputError` unless a run may write here. Touches nothing."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
@@ -34,6 +37,7 @@ def check_folder(folder: Path, cameras: list[str], overwrite: bool) -> None:
             f"{folder} already holds results ({found.relative_to(folder)}): "
             "choose another --out, or pass --overwrite"
         )
+    check_not_input(_results(folder, cameras), inputs)
 
 
 def clear_folder(folder: Path, cameras: list[str]) -> None:

@@ -70,6 +70,14 @@ def test_bad_input_touches_no_output(film, tmp_path, flags, cause):
     assert not list(tmp_path.iterdir())
 
 
+def test_overwriting_spares_what_the_run_reads(film, tmp_path):
+    video = shutil.copy(film.video, tmp_path)
+    model = shutil.copy(film.folder / "textures.model", tmp_path / "taught_texture.model")
+    for flags in ("--video", video), ("--out", tmp_path):
+        assert "reads it" in refusal("run", video, "--classify", model, *flags, "--overwrite")
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 def test_each_camera_has_its_own_results_and_video(film, tmp_path):
     for name in "film.mp4", "camera.yaml":
         shutil.copy(film.folder / name, tmp_path)
