@@ -14,7 +14,7 @@ with tempfile.TemporaryDirectory(dir=".") as name:
     folder, ground = Path(name), np.random.default_rng(0).integers(60, 120, (120, 160), np.uint8)
     for index in range(30):
         image = cv2.circle(ground.copy(), (30 + 3 * index, 60), 12, 255, cv2.FILLED)
-        cv2.imwrite(folder / f"{index}.png", image)
+        cv2.imwrite(str(folder / f"{index}.png"), image)
 
     command = Path(sys.executable).with_name("kinopsis")
     flags = "--track", "15,45,30,30", "--name", "example", "--record", folder / "run.mcap"

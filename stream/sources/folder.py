@@ -1,14 +1,11 @@
 """Folders of images: plain ones, and those of the TUM, EuRoC and KITTI data sets."""
 
 import math
-import os
 import re
 from collections.abc import Generator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-
-import cv2
 
 from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
@@ -16,7 +13,7 @@ from kinopsis.stream.calibration import fitted, load_camera
 from kinopsis.stream.messages.packets import IMAGE_FILE, Codec, Packet
 from kinopsis.stream.sources.base import Picture, Source
 from kinopsis.stream.sources.options import SourceOptions
-from kinopsis.stream.sources.rendering import decode_image
+from kinopsis.stream.sources.rendering import count_pages, decode_image
 from kinopsis.stream.sources.video import DEFAULT_RATE
 from kinopsis.stream.text import read_text
 
@@ -66,7 +63,7 @@ class ImageFolder(Source):
         self.count = sum(map(self.selects, by_time))
         self.duration = len(by_time) / self.rate
         self.format = f"{listing.kind}, {listing.files[0].suffix[1:].lower()}"
-        if path.is_file() and (pages := cv2.imcount(os.fsencode(path))) > 1:  # type: ignore[arg-type]
+        if path.is_file() and (pages := count_pages(path)) > 1:
             self.warn(f"only the first of its {pages} pictures is read; save them as a folder")
         try:
             if isinstance(listing.calibration, Camera):

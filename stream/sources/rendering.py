@@ -2,8 +2,10 @@
 
 import io
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
 
@@ -33,7 +35,9 @@ def new_image(shape: tuple[int, ...]) -> Image:
 
 def decode_image(data: bytes) -> NDArray[Any]:
     """Decode an image file to grey or BGR at its own depth, upright as its EXIF tag asks."""
-    check_size(*_stated_size(data))  # a small file can unpack to gigabytes
+    with _header(io.BytesIO(data)) as header:  # a small file can unpack to gigabytes
+        size = header.size
+    check_size(*size)
     try:
         flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
@@ -44,17 +48,24 @@ def decode_image(data: bytes) -> NDArray[Any]:
     return pixels
 
 
-def _stated_size(data: bytes) -> tuple[int, int]:
+def count_pages(path: Path) -> int:
+    """Of a stack or an animation. A JPEG's further pictures are only previews."""
+    with _header(path) as header:
+        return 1 if header.format == "MPO" else getattr(header, "n_frames", 1)
+
+
+@contextmanager
+def _header(file: Path | io.BytesIO) -> Iterator[Any]:
     """OpenCV cannot read a header alone."""
     from PIL import Image as Pillow
 
     try:
-        with catch_warnings(action="ignore"), Pillow.open(io.BytesIO(data), "r", _FORMATS) as image:
-            return image.size
+        with catch_warnings(action="ignore"), Pillow.open(file, "r", _FORMATS) as image:
+            yield image
     except Pillow.DecompressionBombError:
         raise InputError("its size is past the limit of 8K") from None
-    except (OSError, ValueError):
-        raise InputError("the image is incomplete or damaged") from None
+    except Exception:  # each format raises its own
+        raise InputError("the image is incomplete or damaged, or of a rare kind") from None
 
 
 def check_size(width: int, height: int) -> None:

@@ -93,9 +93,15 @@ def test_kitti_raw(tmp_path):
 def test_a_tum_folder_gets_the_published_calibration_of_its_camera(tmp_path):
     folder = tmp_path / "rgbd_dataset_freiburg2_desk"
     (folder / "rgb").mkdir(parents=True)
-    cv2.imwrite(folder / "rgb/1.png", np.zeros((480, 640), np.uint8))
+    cv2.imwrite(str(folder / "rgb/1.png"), np.zeros((480, 640), np.uint8))
     (folder / "rgb.txt").write_text("1.0 rgb/1.png\n")
     assert open_source(folder).calibration.fx == 520.9
+
+
+def test_a_stack_of_pages_is_not_taken_for_one_image_in_silence(tmp_path, caplog):
+    cv2.imwritemulti(str(tmp_path / "stack.tif"), [np.zeros((8, 8), np.uint8)] * 3)
+    assert len(list(open_source(tmp_path / "stack.tif"))) == 1
+    assert "first of its 3 pictures" in caplog.text
 
 
 def test_names_that_are_unix_times_are_the_times(tmp_path):
