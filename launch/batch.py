@@ -17,6 +17,7 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from kinopsis.core.errors import InputError
 from kinopsis.launch.kinds import node_class, settings_class
 from kinopsis.launch.pipeline import Pipeline
 from kinopsis.launch.plan import Plan, validated
+from kinopsis.launch.rerun import ESTIMATORS, files_named
 from kinopsis.launch.session import run_pipeline
 from kinopsis.stream import linux
 from kinopsis.stream.results.folder import SUMMARY
@@ -41,7 +43,7 @@ class Job:
     folder: str  # of the launch file
     source: str
     out: str
-    fingerprint: str  # of the settings and the source
+    fingerprint: str  # of the settings, their files and the source
 
     @property
     def done(self) -> bool:
@@ -60,23 +62,40 @@ def plan_jobs(table: dict[str, Any], folder: Path, sources: list[Path], out: Pat
     captures = [name for name, node in plan.nodes.items() if node.kind_of(name) == "capture"]
     if len(captures) > 1 or plan.hosts:
         raise InputError("a batch needs a launch file with one camera, on one host")
+    contents = {}  # a model that was trained again gives other results
     for name, node in plan.nodes.items():
         if name not in captures:
             kind = node_class(node.kind_of(name), folder)
-            validated(settings_class(kind), node.model_extra or {}, folder, name)
+            settings = validated(settings_class(kind), node.model_extra or {}, folder, name)
+            if node.kind_of(name) in ESTIMATORS:
+                files = files_named(name, settings)
+                contents |= {key: _digest(file) for key, file in files.items()}
 
     jobs = []
     paths = list(dict.fromkeys(Path(os.path.abspath(source)) for source in sources))  # noqa: PTH100
     for path, name in zip(paths, _names(paths), strict=True):
         own = copy.deepcopy(table)
         own["nodes"].setdefault(captures[0] if captures else "capture", {})["source"] = str(path)
-        size = path.stat().st_size if path.is_file() else None
-        digest = hashlib.sha256(json.dumps([own, size], sort_keys=True, default=str).encode())
+        facts = json.dumps([own, contents, _digest(path, 1 << 16)], sort_keys=True, default=str)
+        digest = hashlib.sha256(facts.encode())
         target = out.absolute() / name
         jobs.append(
             Job(own, str(folder.absolute()), str(path), str(target), digest.hexdigest()[:24])
         )
     return jobs
+
+
+def _digest(path: Path, most_bytes: int = -1) -> str:
+    """Of a file's size and first bytes, or of a folder's names."""
+    with suppress(OSError):  # the job will say what is wrong
+        if path.is_dir():
+            return hashlib.sha256(
+                ascii(sorted(each.name for each in path.iterdir())).encode()
+            ).hexdigest()
+        if path.is_file():
+            with path.open("rb") as file:
+                return f"{path.stat().st_size} {hashlib.sha256(file.read(most_bytes)).hexdigest()}"
+    return ""
 
 
 def _names(paths: list[Path]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import pkgutil
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -10,7 +9,11 @@ from typing import NoReturn
 import typer
 
 from kinopsis.core.errors import InputError
-from kinopsis.launch import commands
+
+# The modules of `commands`, in the order of `--help`.
+_COMMANDS = (
+    "demo running batch recording watching targets recognition synthesis calibrating sources keys"
+)
 
 
 def build_app() -> typer.Typer:
@@ -21,8 +24,8 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-        app.add_typer(import_module(module.name).app)
+    for module in _COMMANDS.split():
+        app.add_typer(import_module(f"kinopsis.launch.commands.{module}").app)
     return app
 
 

@@ -24,7 +24,7 @@ from kinopsis.launch.session import run_pipeline
 from kinopsis.launch.supervisor import Outcome
 from kinopsis.nodes.base import Port, Producer, Settings
 from kinopsis.stream.messages.base import Frame
-from kinopsis.stream.results.folder import check_folder
+from kinopsis.stream.results.folder import check_folder, clear_folder
 from kinopsis.stream.sources.opening import open_source
 from kinopsis.stream.training import train_clips
 from kinopsis.stream.video_writer import VideoWriter
@@ -40,7 +40,7 @@ def run_demo(out: Path, seed: int, view: bool) -> int:
     check_folder(out, [], overwrite=True)
     if any(out.glob("*")):
         raise InputError(f"{out} is not empty: choose another --out")
-    out.mkdir(parents=True, exist_ok=True)
+    clear_folder(out, [])
     film = Film(seed=seed)
     nodes = _prepare(film, out)
     (out / "demo.toml").write_text(tomli_w.dumps({"nodes": nodes}), encoding="utf-8")

@@ -30,12 +30,13 @@ def echo(
     import msgspec
 
     from kinopsis.stream import subscribe
+    from kinopsis.stream.bus.folder import check_name
     from kinopsis.stream.messages.base import MESSAGE_TYPES, Frame
     from kinopsis.stream.messages.topics import message_type
 
     encoder = msgspec.json.Encoder(enc_hook=lambda array: array.tolist())
     mode: Any = "latest" if latest else "every"
-    if message_type(topic) is None:
+    if message_type(check_name(topic, "topic")) is None:
         known = ", ".join(sorted(MESSAGE_TYPES))
         print(f"Waiting for {topic!r}, which is none of {known}.", file=sys.stderr)
     try:

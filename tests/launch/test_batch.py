@@ -36,6 +36,8 @@ def test_a_bad_file_stops_no_other_and_a_second_run_resumes(tmp_path, clips):
     assert (out / "clip1/tracks.csv").stat().st_mtime_ns == written
     assert sorted(path.name for path in out.iterdir()) == ["clip0", "clip1", "clip2"]
     assert "other settings" in refusal("batch", file, *clips, "--out", out, "--set=meter.every=2")
+    min(clips[0].iterdir()).unlink()
+    assert "clip0 holds results" in refusal("batch", file, *clips, "--out", out)
 
 
 def test_a_cluster_finishes_although_a_worker_is_killed(tmp_path, clips):
