@@ -15,6 +15,7 @@ import numpy as np
 from kinopsis.core.arrays import Doubles, Ints
 from kinopsis.core.errors import InputError
 from kinopsis.core.features.corners import Corners
+from kinopsis.core.geometry.alignment import similarity
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.core.geometry.rigid import inverse, orthonormal, pose_row, rigid
 from kinopsis.core.sfm.estimates import MapEstimate, PoseEstimate, State
@@ -26,6 +27,7 @@ PARTICLES = 100
 LEAST_CORNERS, LEAST_DEPTHS = 25, 10
 TRAVEL, OVERLAP = 0.09, 0.65  # of the scene's depth, and of the corners: either makes a keyframe
 PARALLAX = 6.0  # the median inverse depth that starts a map, in its sigmas
+MOVED = 1.5  # sigmas of flow that no turn explains; under it, "travel" may be a disguised turn
 DRIFT = 0.005  # of the way that a corner has moved: the errors of its track and of the lens
 SURE = 4.0  # sigmas of an inverse depth that is passed on
 KEPT_KEYFRAMES, KEPT_FRAMES = 2000, 2**17
@@ -86,11 +88,16 @@ class SisOdometry:
             return self._begin(view)
         now, then = now[agree], then[agree]
         parallax, doubts = self._posterior.inverse_depths(reference.points[then], view.points[now])
-        travel, reason = self._travel(mode, then, parallax, doubts)
-        view.pose = orthonormal(reference.pose @ rigid(mode.rotation, travel * mode.translation))
+        turn, leftovers = _turn_alone(reference.points[then], view.points[now])
+        moved = bool(np.median(leftovers / sigmas[agree]) > MOVED)
+        travel, reason = self._travel(mode, then, parallax, doubts, moved)
         if reason:
-            view.pose[:3, 3] = self._pose[:3, 3]
+            rotation = reference.pose[:3, :3] @ (mode.rotation if moved else turn)
+            view.pose = orthonormal(rigid(rotation, self._pose[:3, 3]))
         else:
+            view.pose = orthonormal(
+                reference.pose @ rigid(mode.rotation, travel * mode.translation)
+            )
             self._pass_on_depths(view, now, then, parallax, doubts, travel)
         fields = self._advance(view, now, mode, travel, reason)
         if self._next is reference and self._handed_over:
@@ -140,7 +147,7 @@ class SisOdometry:
         self._posterior = MotionPosterior(self._rng, PARTICLES, guess=inverse(view.pose) @ pose)
 
     def _travel(
-        self, mode: Mode, then: Ints, parallax: Doubles, doubts: Doubles
+        self, mode: Mode, then: Ints, parallax: Doubles, doubts: Doubles, moved: bool
     ) -> tuple[float, str]:
         """Its length since the reference, or why that is unknown. `parallax` is travel over z."""
         assert self._reference
@@ -150,7 +157,7 @@ class SisOdometry:
             variances = doubts[known] ** 2 + np.median(ratios) ** 2 / precisions[known]
             weights, order = nearness[known] ** 2 / variances, ratios.argsort()
             return float(ratios[order[weights[order].cumsum().searchsorted(weights.sum() / 2)]]), ""
-        if np.median(parallax / doubts) < PARALLAX:
+        if not moved or np.median(parallax / doubts) < PARALLAX:
             return 0.0, "the camera has not moved far enough to see depth"
         if mode.weight < 0.9 and np.median(parallax / doubts) < 5 * PARALLAX:
             return 0.0, "different motions explain the corners equally well"
@@ -181,10 +188,8 @@ class SisOdometry:
         self, view: _View, now: Ints, mode: Mode, travel: float, reason: str
     ) -> dict[str, Any]:
         assert self._reference
-        rays = np.insert(view.points[now], 2, 1, axis=1)
-        rays /= np.linalg.norm(rays, axis=1, keepdims=True)
         turn_sigma = math.sqrt(mode.covariance[3:, 3:].trace() / 3)
-        glimpse = Glimpse(view.ids[now], rays, view.sigmas[now], turn_sigma)
+        glimpse = Glimpse(view.ids[now], _rays(view.points[now]), view.sigmas[now], turn_sigma)
         self._motion.advance(inverse(self._pose) @ view.pose, self._clock, glimpse, False)
         self._pose = view.pose
         fields = self._motion.poses(view.pose, False) | self._motion.velocities(not reason)
@@ -244,6 +249,19 @@ class SisOdometry:
             focal_length=float(self._optics.camera.fx),
             **fields,
         )
+
+
+def _rays(points: Doubles) -> Doubles:
+    rays = np.insert(points, 2, 1, axis=1)
+    return np.asarray(rays / np.linalg.norm(rays, axis=1, keepdims=True))
+
+
+def _turn_alone(first: Doubles, current: Doubles) -> tuple[Doubles, Doubles]:
+    """The rotation that best explains the tracks, and the angles that it leaves."""
+    before, after = _rays(first), _rays(current)
+    scaled = similarity(np.vstack([after, -after]), np.vstack([before, -before]))[:3, :3]
+    turn = scaled / np.linalg.norm(scaled[0])
+    return turn, np.linalg.norm(before - after @ turn.T, axis=1)
 
 
 def _cloud(view: _View, chosen: np.ndarray | bool) -> Doubles:

@@ -45,11 +45,11 @@ def test_a_covered_lens_is_reported_and_begins_a_new_map(frames):
 
 
 def test_standing_and_turning_give_an_orientation_but_no_position():
-    path = [at(yaw=0.015 * max(i - 3, 0)) for i in range(20)]
+    path = [at(yaw=0.015 * max(i - 3, 0)) for i in range(45)]
     poses = fly(Odometry(CAMERA, method="sis"), film(path))
     assert "tracking" not in {pose.state for pose in poses} and "depth" in poses[-1].reason
     turn = rotation_vector(poses[-1].world_from_camera[:3, :3])
-    assert turn == pytest.approx((0, 0.24, 0), abs=0.02)
+    assert turn == pytest.approx((0, 0.615, 0), abs=0.01)
 
 
 def test_what_only_the_bundle_method_does_is_refused():
