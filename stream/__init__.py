@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from kinopsis.stream.calibration import load_camera
     from kinopsis.stream.camera_file import save_camera
     from kinopsis.stream.maps import load_map, save_map
+    from kinopsis.stream.messages.tracks import Detections
     from kinopsis.stream.recording.reader import Recording
     from kinopsis.stream.sources.opening import open_source
     from kinopsis.stream.video_writer import VideoWriter
 
 __all__ = [
+    "Detections",
     "Publisher",
     "Recording",
     "VideoWriter",
@@ -29,6 +31,7 @@ __all__ = [
 ]
 
 __getattr__ = lazy_names(
+    Detections="kinopsis.stream.messages.tracks",
     Publisher="kinopsis.stream.bus.publisher",
     send_command="kinopsis.stream.bus.commands",
     subscribe="kinopsis.stream.bus.subscription",

@@ -46,7 +46,7 @@ class Placement(NamedTuple):
     def axes(self, shape: Doubles) -> Doubles:
         """The 2x2 map from offsets in a picture, where the rectangle is `shape`, to the image."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
-        across, down = self.width / shape[0], self.height / shape[1]
+        across, down = self.width / shape.item(0), self.height / shape.item(1)
         return np.array([[cos * across, -sin * down], [sin * across, cos * down]])
 
     def offset(self, across: float, down: float) -> tuple[float, float]:

@@ -35,10 +35,7 @@ class CorrelationFilter:
         """Take in the spectrum of a window whose target is `offset` cells from its centre."""
         hermitian.blend_outer(self._covariance, sample, rate)
         phase = offset.astype(np.float32) @ self._fourier.frequencies
-        cos, sin = np.float32(rate) * np.cos(phase), np.float32(rate) * np.sin(phase)
-        self._mean *= np.float32(1 - rate)
-        self._mean[0] += cos * sample[0] - sin * sample[1]
-        self._mean[1] += sin * sample[0] + cos * sample[1]
+        hermitian.blend_turned(self._mean, sample, np.cos(phase), np.sin(phase), rate)
 
     def avoid(self, sample: Floats, rate: float) -> None:
         """Take in the spectrum of a window that should score 0 everywhere."""

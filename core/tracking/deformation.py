@@ -9,6 +9,7 @@ that has no bias, but needs a good fit. The better the fit, the more the regress
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from kinopsis.core.arrays import Doubles, Floats
@@ -24,6 +25,7 @@ GROWTH = 0.008  # the share of the score by which a larger box is preferred
 POOR, GOOD = 0.5, 0.75  # correlations with the usual tile
 RATE = 0.03  # of the usual tile, in 1/30 s
 UNSTRETCH, UNTURN = 0.03, 0.04  # the pull toward the first shape
+_RIDGE = 1e-3 * np.eye(len(KINDS) + 1, dtype=np.float32)
 
 
 class Deformation:
@@ -66,10 +68,11 @@ class Deformation:
 
     def _regress(self, tile: Floats) -> tuple[Doubles, float]:
         """The steps that would make the tile the usual one, and how well it would then match."""
-        normal, along = self._basis @ self._basis.T, self._basis @ tile
-        terms = np.linalg.solve(normal + 1e-3 * np.eye(4), along)
-        fit = math.sqrt(max(terms @ along, 0) / (tile @ tile + 1e-6))
-        return (-terms[:-1] / max(terms[-1], 0.5)).clip(-1.5, 1.5), fit
+        normal, along = np.array([self._basis @ row for row in self._basis]), self._basis @ tile
+        terms = cv2.solve(normal + _RIDGE, along[:, None])[1]
+        *changes, likeness = terms.ravel().tolist()
+        fit = math.sqrt(max(terms.ravel() @ along, 0) / (tile @ tile + 1e-6))
+        return np.array([min(max(-c / max(likeness, 0.5), -1.5), 1.5) for c in changes]), fit
 
 
 def deformed(target: Placement, kind: int, amount: float) -> Placement:

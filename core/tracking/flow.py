@@ -14,7 +14,7 @@ from kinopsis.core.arrays import Bytes1, Doubles, Doubles2, Floats, Mutable
 from kinopsis.core.compiled import kernel
 from kinopsis.core.tracking.boxes import Placement
 from kinopsis.core.tracking.maps import standing_out
-from kinopsis.core.tracking.window import MAP, Window, halved
+from kinopsis.core.tracking.window import MAP, Window
 
 # In target sides: points on the target, and on a ring around it.
 _GRID = np.mgrid[-1:1:6j, -1:1:6j].reshape(2, -1).T
@@ -57,9 +57,9 @@ def flow(
     _fit(old[around] / 2 - 0.25, (found - old)[around] / 2, valid[around], 4.0, scene)
 
     scene[:, :2] += np.eye(2)
-    now = halved(after.grey)
+    now = after.coarse_grey
     expected = cv2.warpAffine(
-        halved(before.grey), scene, (MAP, MAP), now.copy(), borderMode=cv2.BORDER_TRANSPARENT
+        before.coarse_grey, scene, (MAP, MAP), now.copy(), borderMode=cv2.BORDER_TRANSPARENT
     )
     changed = after.inside * np.asarray(cv2.LUT(cv2.absdiff(now, expected), _CHANGE))
     return Flow(

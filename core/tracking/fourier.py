@@ -11,10 +11,11 @@ from kinopsis.core.arrays import Doubles, Floats
 
 
 class Fourier:
-    def __init__(self, side: int) -> None:
+    def __init__(self, side: int, band: int) -> None:
+        """Only waves of up to `band` periods a side are kept, which must be under `side / 2`."""
         self.side = side
-        self._down = 2 * np.pi * np.fft.rfftfreq(side)
-        self._across = 2 * np.pi * np.fft.fftfreq(side)
+        self._down = 2 * np.pi * np.arange(band + 1) / side
+        self._across = 2 * np.pi * np.arange(-band, band + 1) / side
         self.frequencies = np.array(
             [axis.ravel() for axis in np.meshgrid(self._across, self._down)], np.float32
         )  # (2, frequencies): across and down, in radians a cell
@@ -24,7 +25,7 @@ class Fourier:
 
     def forward(self, grids: Floats) -> Floats:
         """Transform (channels, side, side)."""
-        halves = (self._forward_down @ grids).reshape(len(grids), -1, 2 * self.side)
+        halves = (self._forward_down @ grids).reshape(-1, 2 * self.side)
         return np.asarray(halves @ self._forward_across).reshape(2, len(grids), -1)
 
     def inverse(self, spectrum: Floats) -> Floats:
@@ -36,7 +37,7 @@ class Fourier:
 
     def _synthesise(self, spectrum: Floats, down: Floats, across: Floats) -> Floats:
         channels = spectrum.shape[1]
-        parts = spectrum.reshape(2, channels, -1, self.side) @ across
+        parts = spectrum.reshape(2, -1, len(self._across)) @ across
         return np.asarray(down @ (parts[0] + parts[1]).reshape(channels, -1, len(down)))
 
     def _waves(self, places: Doubles) -> tuple[Floats, Floats]:
@@ -44,13 +45,13 @@ class Fourier:
         cos, sin = np.cos(across), np.sin(across)
         return (
             np.stack([np.cos(down), -np.sin(down)], 1, dtype=np.float32).reshape(-1, len(places)),
-            np.array([[np.r_[cos, sin]], [np.r_[-sin, cos]]], np.float32),
+            np.array([np.r_[cos, sin], np.r_[-sin, cos]], np.float32),
         )
 
     def _synthesis(self, places: Doubles) -> tuple[Floats, Floats]:
         down, across = self._waves(places)
-        copies = np.where((self._down == 0) | (self._down == np.pi), 1, 2).repeat(2)
+        copies = np.where(self._down == 0, 1, 2).repeat(2)
         return (
             np.ascontiguousarray(down.T * copies / self.side**2, np.float32),
-            np.ascontiguousarray(across.swapaxes(2, 3)),
+            np.ascontiguousarray(across.swapaxes(1, 2)),
         )

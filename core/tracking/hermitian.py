@@ -29,6 +29,18 @@ def blend_outer(matrix: Mutable[Floats3], vector: Floats3, rate: float) -> None:
             matrix[i, i, f] = old * matrix[i, i, f] + new * (a * a + b * b)
 
 
+@kernel
+def blend_turned(
+    mean: Mutable[Floats3], vector: Floats3, cos: Floats1, sin: Floats1, rate: float
+) -> None:
+    """m <- (1 - rate) m + rate x (cos + i sin)."""
+    for i in range(mean.shape[1]):
+        for f in range(mean.shape[2]):
+            a, b = vector[0, i, f], vector[1, i, f]
+            mean[0, i, f] += np.float32(rate) * (cos[f] * a - sin[f] * b - mean[0, i, f])
+            mean[1, i, f] += np.float32(rate) * (sin[f] * a + cos[f] * b - mean[1, i, f])
+
+
 @subroutine
 def _subtract_product(
     real: Floats1, imaginary: Floats1, a: Floats1, b: Floats1, c: Floats1, d: Floats1, sign: float

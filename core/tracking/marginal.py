@@ -46,6 +46,28 @@ def predict(states: Doubles2, weights: Doubles1, step: Step, mixture: Mutable[Fl
 
 
 @kernel
+def read_scores(
+    scores: Floats2,
+    sharpness: float,
+    floor: float,
+    power: float,
+    cell_area: float,
+    log_likelihood: Mutable[Floats2],
+    guide: Mutable[Doubles2],
+) -> None:
+    """The guide is a density that grows with that power of the likelihood, above the floor."""
+    total = 0.0
+    for y in range(len(scores)):
+        for x in range(scores.shape[1]):
+            gain = log_likelihood[y, x] = min(max(sharpness * (scores[y, x] - floor), 0.0), 80.0)
+            guide[y, x] = math.exp(power * gain) - 0.999 if gain else 0.001
+            total += guide[y, x]
+    for y in range(len(scores)):
+        for x in range(scores.shape[1]):
+            guide[y, x] /= total * cell_area
+
+
+@kernel
 def scatter(
     mixture: Floats2,
     children: Ints1,
@@ -83,7 +105,7 @@ def weigh(
     step: Step,
     map_from_image: Doubles2,
     log_likelihood: Floats2,
-    guide: Floats2,
+    guide: Doubles2,
     states: Mutable[Doubles2],
     results: Mutable[Doubles2],
 ) -> None:

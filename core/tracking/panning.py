@@ -10,10 +10,12 @@ from kinopsis.core.tracking.fourier import Fourier
 from kinopsis.core.tracking.window import halved, in_grey
 
 _SIDE = 48
-_FOURIER = Fourier(_SIDE)
+_FOURIER = Fourier(_SIDE, 18)
 _TAPER = np.outer(*2 * [np.hanning(_SIDE + 2)[1:-1] ** 0.5]).astype(np.float32)
 _BAND = np.exp(-0.25 * (_FOURIER.frequencies**2).sum(axis=0))
-_BAND /= _BAND.mean()
+_BAND = (_BAND * _SIDE**2 / (2 * _BAND.sum() - _BAND[_FOURIER.frequencies[1] == 0].sum())).astype(
+    np.float32
+)
 CLEAR = 0.3  # the least peak, of 1, that is believed
 
 
@@ -23,7 +25,8 @@ class Panning:
 
     def update(self, image: Image) -> Doubles:
         """In pixels; zero when it cannot be told."""
-        grey = halved(in_grey(np.asarray(cv2.resize(image, (2 * _SIDE, 2 * _SIDE)))))
+        samples = cv2.resize(image, (2 * _SIDE, 2 * _SIDE), interpolation=cv2.INTER_NEAREST)
+        grey = halved(in_grey(np.asarray(samples)))
         spectrum = _FOURIER.forward(((grey - np.float32(cv2.mean(grey)[0])) * _TAPER)[None])
         spectrum /= np.sqrt(spectrum[0] ** 2 + spectrum[1] ** 2 + 1)
         last, self._last = self._last, spectrum

@@ -21,7 +21,7 @@ from kinopsis.core.tracking.window import Window
 
 PARTICLES = 128
 SHARPNESS = 26.0  # log likelihood for each unit of score
-FLOOR = 0.12  # the score that says no more than a hidden target would
+FLOOR = 0.18  # the score that says no more than a hidden target would
 MODE = 0.25  # a mode's radius, in target sizes
 LEAD, PAN_LEAD = 0.25, 0.775  # how much of the target's and the camera's step the window takes
 GUIDE = 0.4  # the power of the likelihood that particles are drawn from: weak peaks get some too
@@ -71,9 +71,10 @@ class Posterior:
         mixture = np.empty((7, 2 * PARTICLES), np.float32)
         marginal.predict(self.particles.states, self.particles.weights, step, mixture)
 
-        log_likelihood = np.asarray(SHARPNESS * (scores - FLOOR), np.float32).clip(0, 80)
-        guide = np.exp(GUIDE * log_likelihood) - 0.999
-        guide /= guide.sum() * window.map_cell_area
+        log_likelihood, guide = np.empty_like(scores), np.empty(scores.shape)
+        marginal.read_scores(
+            scores, SHARPNESS, FLOOR, GUIDE, window.map_cell_area, log_likelihood, guide
+        )
         states = self._draw(mixture, spread, window, guide)
         log_weights, visible = results = np.empty((2, PARTICLES))
         marginal.weigh(mixture, step, window.map_from_image, log_likelihood, guide, states, results)
@@ -90,7 +91,7 @@ class Posterior:
             self.velocity = coasting * self.velocity
             self.centre = self.centre + elapsed * self.velocity + pan
 
-    def _draw(self, mixture: Floats, spread: float, window: Window, guide: Floats) -> Doubles:
+    def _draw(self, mixture: Floats, spread: float, window: Window, guide: Doubles) -> Doubles:
         children = systematic(mixture[2], self._rng, PARTICLES // 2)
         cells = systematic(guide.ravel(), self._rng, PARTICLES // 2)
         uniforms, states = self._rng.random((PARTICLES, 2)), np.empty((PARTICLES, 4))

@@ -26,18 +26,24 @@ class Presence:
     view: float = 1.0  # the share of the box within the frame
     doubt: float = 0.0
 
-    def update(self, score: float, view: float, elapsed: float) -> None:
+    def update(self, score: float, view: float, leap: float, elapsed: float) -> None:
+        """`leap` is how far the estimate lies from its prediction, in target sizes."""
         self.view = view
         self.score = self._whole(score)
         gap = max(ramp(score, GAP, GAP - 0.2), ramp(view, 0.4, 0.3))
         missing = max(gap, 0.15 * ramp(self.recalled, 0.3, 0.15))
         change = RISE * missing - FALL * ramp(self.recalled, 0.45, 0.65) - FADE
         self.lately = max(self.lately - 30 * elapsed * (FORGET + 0.2 * gap), self.recalled)
+        self.doubt += 0.5 * ramp(leap, 0.5, 1.0) * ramp(score, 0.7, 0.4)
         self.doubt = min(max(self.doubt + 30 * elapsed * change, 0.0), 1.0)
 
     def recall(self, score: float) -> None:
         self.recalled = self._whole(score)
         self.lately = min(max(self.lately, self.recalled), 0.75)
+
+    @property
+    def certain(self) -> bool:
+        return self.lately > 0.5 and self.doubt < 0.1
 
     @property
     def trust(self) -> float:

@@ -1,6 +1,7 @@
-"""What the outline, shape and verifying trackers share: checking a frame, and making a `Track`."""
+"""What the trackers share: checking a frame, and making a `Track`."""
 
 import math
+from numbers import Real
 
 import numpy as np
 
@@ -20,8 +21,8 @@ class Stopwatch:
         self._time = math.inf
 
     def lap(self, time: float) -> float:
-        if not math.isfinite(time):
-            raise InputError(f"a frame's time must be a number of seconds, not {time}")
+        if not (isinstance(time, Real) and math.isfinite(time)):
+            raise InputError(f"a frame's time must be a number of seconds, not {time!r:.60}")
         elapsed, self._time = float(time - self._time), time
         return min(max(elapsed, 1e-3), 0.5) if elapsed > 0 else 1 / 30
 

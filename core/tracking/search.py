@@ -30,6 +30,7 @@ NEARNESS, COLOUR = 0.05, 1.5  # weights in a survey's ranking, beside the templa
 ZOOM = 0.15  # the spread of the log sizes that are tried
 # A place must score LEAST, or CALM more if nothing has cast doubt on the tracker's own.
 LEAST, CALM = 0.38, 0.2
+STRANGE = 0.36  # an unbroken track that scores more is not left for a far place
 MARGIN = 0.2  # over the tracker's own place
 GRACE, PROOF = 0.2, 0.35  # the lead that a candidate starts with, and the one that wins
 
@@ -91,8 +92,10 @@ class Search:
             place = self._candidate.at(self._candidate.centre + pan)
         elif nearby[0] > max(0.7 * needed, presence.recalled + 0.05) and self._looks % 2:
             place = self.last.at(nearby[1].centre)
-        else:
+        elif presence.lately < STRANGE + 0.2 * presence.doubt:
             place = self._propose(image, look, [own, *taken])
+        else:
+            return None
         window = Window(image, place, self._shape)
         score, place = window.peak(look.scores(window))
         if any(math.dist(place[:2], other) < 0.5 * place.size for other in taken):

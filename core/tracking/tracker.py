@@ -9,17 +9,15 @@ Particles weigh those scores against the target's dynamics, and their dominant m
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from kinopsis.core.arrays import Box, Doubles, Floats, Image, checked_image
-from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.resampling import systematic
 from kinopsis.core.tracking.appearance import Appearance
 from kinopsis.core.tracking.boxes import Placement, clipped_box, visible_part
-from kinopsis.core.tracking.clutter import Clutter
+from kinopsis.core.tracking.clutter import Clutter, squared_distance
 from kinopsis.core.tracking.curves import ramp
 from kinopsis.core.tracking.deformation import Deformation, relaxed
 from kinopsis.core.tracking.extent import Extent
@@ -27,6 +25,7 @@ from kinopsis.core.tracking.flow import Flow, flow
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.posterior import Dynamics, Posterior
 from kinopsis.core.tracking.presence import Presence
+from kinopsis.core.tracking.reporting import Stopwatch
 from kinopsis.core.tracking.search import Search
 from kinopsis.core.tracking.track import SHOWN_PARTICLES, Track
 from kinopsis.core.tracking.twin import Twins
@@ -34,8 +33,9 @@ from kinopsis.core.tracking.window import Window, shape_in_window
 
 FREE = Dynamics(wander=0.22, inertia=0.6, agility=0.3, coasting=0.9)
 CROSSING = Dynamics(wander=0.06, inertia=0.95, agility=0.08, coasting=0.99)
-MOTION = 0.8  # the weight of motion beside appearance, for a target that has been moving
-STEADY = 0.9  # above this score, every second frame is enough to learn from
+MOTION = 1.1  # the weight of motion beside appearance, for a target that has been moving
+WARY = 0.1  # how much more a place must score to draw a tracker that is in doubt
+STEADY = 0.75  # above this score, every second frame is enough to learn from
 RECOGNISED = 0.56  # under this score of the lasting look, the search is on
 PATROL = 10  # lessons between two looks at the rest of the frame
 
@@ -75,7 +75,7 @@ class Tracker:
         self._presence = Presence()
         self._panning = Panning()
         self._panning.update(image)
-        self._time: float | None = None
+        self._stopwatch = Stopwatch()
         self._lesson: _Lesson | None = _Lesson(window, self._target)
         self._lessons = self._patrol = 0
         # Since the last lesson: frames, seconds and the camera's motion.
@@ -98,8 +98,12 @@ class Tracker:
         window = Window(image, self._target.at(self._posterior.expected(elapsed, pan)), self._shape)
         scores = self._appearance.recent.scores(window)
         motion = self._flow(window, elapsed, pan) if studied else None
+        predicted = self._posterior.predicted(elapsed, pan)
         crowded = self._locate(window, scores, motion, rivals, elapsed, pan)
-        self._presence.update(window.at(scores, self._target.centre), self._in_view(), elapsed)
+        leap = math.dist(predicted, self._target[:2]) / self._target.size
+        self._presence.update(
+            window.at(scores, self._target.centre), self._in_view(), leap, elapsed
+        )
         trust = self._presence.trust * (0.1 if crowded else 1)
         self._clutter.learn(window, scores, self._target.centre, trust)
         if studied:
@@ -109,7 +113,8 @@ class Tracker:
                 self._reshape(window, motion, crowded)
                 self._learn(window, trust)
             self._lesson = _Lesson(window, self._target)
-            taken = [*rivals, *self._twins.beside(window, self._target.centre)]
+            twins = self._twins.beside(window, self._target.centre)
+            taken = [*rivals, *twins] if self._presence.doubt < 0.1 else rivals
             self._look_around(image, window.peak(recalled), taken)
             self._skipped, self._waited, self._panned = 0, 0.0, np.zeros(2)
         self.track = self._report()
@@ -117,10 +122,7 @@ class Tracker:
 
     def _advance(self, image: Image, time: float) -> float:
         """Return the time since the last frame. A clock that stalls or jumps does no harm."""
-        if not (isinstance(time, Real) and math.isfinite(time)):
-            raise InputError(f"a frame's time must be a number of seconds, not {time!r:.60}")
-        elapsed = 1 / 30 if self._time is None or time <= self._time else float(time - self._time)
-        elapsed, self._time = min(max(elapsed, 1 / 240), 0.3), time
+        elapsed = min(max(self._stopwatch.lap(time), 1 / 240), 0.3)
         self._skipped += 1
         self._waited += elapsed
         if image.shape[1::-1] != self._frame:
@@ -157,9 +159,11 @@ class Tracker:
     ) -> bool:
         """Move the posterior, and return whether something like the target overlaps it."""
         evidence = scores - self._clutter.penalty(window, pan)
-        if motion:
-            evidence += MOTION * ramp(self._moving, 0.03, 0.15) * motion.moving
+        evidence -= WARY * self._presence.doubt
         own, size, crossing = self._posterior.predicted(elapsed, pan), self._target.size, False
+        if motion:  # it tells the target from the scene, but not from others that move
+            far = squared_distance(window.on_map(own), 0.3 * self._shape)
+            evidence += MOTION * ramp(self._moving, 0.03, 0.15) * motion.moving / (1 + far * far)
         likely, *twins = self._twins.tell_apart(window, scores, own, elapsed)
         if near := [rival for rival in rivals if math.dist(rival, own) < 2.5 * size]:
             evidence -= self._clutter.claimed(window, own, near)
@@ -172,7 +176,7 @@ class Tracker:
         beyond = 0.25 * np.array(self._target[2:4])
         self._posterior.centre = self._posterior.centre.clip(-beyond, self._frame + beyond)
         self._target = self._target.at(self._posterior.centre)
-        self._twins.watch(window, self._target.centre, self._presence.recalled > 0.3)
+        self._twins.watch(window, self._target.centre, self._presence.certain)
         if motion:
             self._moving += 0.3 * (window.at(motion.moving, self._target.centre) - self._moving)
         return crossing or self._twins.overlapping

@@ -18,7 +18,7 @@ CELLS = 36
 SIDE = CELLS * hog.CELL
 MAP = SIDE // 2
 CHANNELS = hog.CHANNELS + 3
-FOURIER = Fourier(CELLS)
+FOURIER = Fourier(CELLS, 13)  # the filter has little to say in shorter waves
 
 REACH = 4.1  # the window's side, in target sizes
 SQUARING = 0.75  # the power of the aspect that the window keeps
@@ -45,12 +45,14 @@ class Window:
         self.map_cell_area = a * d - b * c
         self.image_from_map = np.array([[a, b, x], [c, d, y]])
         self.map_from_image = np.asarray(cv2.invertAffineTransform(self.image_from_map), float)
+        self._to_map = self.map_from_image.ravel().tolist()
         self.inside = np.empty((MAP, MAP), np.float32)  # whether each point is in the frame
         pixels.mark_inside(self.image_from_map, image.shape[1], image.shape[0], self.inside)
 
     def on_map(self, point: Doubles) -> Doubles:
         """The column and row of a point in the image."""
-        return np.asarray(self.map_from_image @ (point[0], point[1], 1.0))
+        (x, y), (a, b, c, d, e, f) = point.tolist(), self._to_map
+        return np.array([a * x + b * y + c, d * x + e * y + f])
 
     def in_image(self, column: float, row: float) -> Doubles:
         return np.asarray(self.image_from_map @ (column, row, 1.0))
@@ -63,11 +65,15 @@ class Window:
     def at(self, scores: Floats, point: Doubles) -> float:
         """The highest score next to a point in the image."""
         column, row = (min(max(int(v), 0), MAP - 2) for v in self.on_map(point).tolist())
-        return float(max(scores[row : row + 2, column : column + 2].flat))
+        return float(max(scores[row : row + 2, column : column + 2].ravel().tolist()))
 
     @cached_property
     def grey(self) -> Image:
         return in_grey(self.pixels)
+
+    @cached_property
+    def coarse_grey(self) -> Image:
+        return halved(self.grey)
 
     @cached_property
     def spectrum(self) -> Floats:

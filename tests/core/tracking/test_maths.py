@@ -22,11 +22,11 @@ SHAPE = shape_in_window(TARGET)
 
 
 def test_the_transform_is_numpys():
-    grids = np.random.default_rng(0).normal(size=(3, 12, 12)).astype(np.float32)
-    real, imaginary = spectrum = Fourier(12).forward(grids)
-    expected = np.fft.fft2(grids)[:, :7].reshape(3, -1)
+    grids = np.random.default_rng(0).normal(size=(3, 13, 13)).astype(np.float32)
+    real, imaginary = spectrum = Fourier(13, 6).forward(grids)
+    expected = np.fft.fftshift(np.fft.fft2(grids), 2)[:, :7].reshape(3, -1)
     assert real + 1j * imaginary == pytest.approx(expected, abs=1e-4)
-    assert Fourier(12).inverse(spectrum) == pytest.approx(grids, abs=1e-5)
+    assert Fourier(13, 6).inverse(spectrum) == pytest.approx(grids, abs=1e-5)
 
 
 def test_the_solver_is_numpys():
@@ -43,7 +43,7 @@ def test_the_solver_is_numpys():
 
 
 def test_the_filter_peaks_where_the_target_has_gone():
-    fourier, rng = Fourier(24), np.random.default_rng(0)
+    fourier, rng = Fourier(24, 9), np.random.default_rng(0)
     features = rng.normal(size=(4, 24, 24)).astype(np.float32)
     learner = CorrelationFilter(fourier, 4, np.array([8.0, 8.0]))
     learner.learn(fourier.forward(features), np.zeros(2), 1.0)

@@ -129,4 +129,4 @@ def test_the_sample_boxes(shared, caplog):
         assert ("Clipped" in caplog.text) == (case["outcome"] == "warn")
         assert tracker.track.box == pytest.approx(case.get("clipped_xywh", case["xywh"]))
         last = [tracker.update(frame.image, frame.time) for frame in rest][-1]
-        assert iou(last.box, case.get("last_xywh", last.box)) > 0.8
+        assert iou(last.box, case.get("last_xywh", last.box)) > 0.9
