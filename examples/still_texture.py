@@ -17,12 +17,13 @@ for method in "reciprocal", "field":
 
 # The model of the rows, by itself. Here the third component is the first one, delayed.
 rows = np.column_stack([grain[:, 0], noise[:, 99], np.roll(grain[:, 0], 1)])
-process = fit_reciprocal(rows - rows.mean(axis=0), lags=None)
+rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+process = fit_reciprocal(rows, lags=None)
 print(f"Rank {len(process.indices)} of 3, with {process.indices} lags")
 print(f"The model's lags are within {process.misfit():.0e} of the sample's")
 
 # With full rank, a sample is the process z itself, and e is its conjugate process.
-process = fit_reciprocal(rows[:, :2] - rows[:, :2].mean(axis=0), lags=[2, 1])
-z = process.sample(5000)
+process = fit_reciprocal(rows[:, :2], lags=[2, 1])
+z = process.sample(50_000)
 print(f"Log-likelihood of a new sample: {process.log_likelihood(z) / len(z):.2f} a row")
 print(f"E z e', which should be I: {(z.T @ process.conjugate(z) / len(z)).round(1).tolist()}")
