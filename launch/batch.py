@@ -62,7 +62,7 @@ def plan_jobs(table: dict[str, Any], folder: Path, sources: list[Path], out: Pat
     captures = [name for name, node in plan.nodes.items() if node.kind_of(name) == "capture"]
     if len(captures) > 1 or plan.hosts:
         raise InputError("a batch needs a launch file with one camera, on one host")
-    contents = {}  # a model that was trained again gives other results
+    contents: dict[str, str] = {}  # a model that was trained again gives other results
     for name, node in plan.nodes.items():
         if name not in captures:
             kind = node_class(node.kind_of(name), folder)
