@@ -115,7 +115,7 @@ def crossing_heads(_):
 
 
 def faces(options):
-    """Templates come from a sequence's first half, and tracks from its second."""
+    """Templates come from a sequence's first two fifths, and tracks from its last two."""
 
     def crop(name, share):
         images, boxes = footage(options.data / "tracking" / name)
