@@ -16,10 +16,10 @@ from kinopsis.core.tracking.window import CELLS, CHANNELS, FOURIER, Window
 COLOUR = 0.6  # the weight of colour beside the filter
 # Rates of learning, in 1/30 s.
 RATE, COLOUR_RATE, LEVEL_RATE = 0.022, 0.03, 0.05
-SURE_RATE, UNSURE_RATE = 0.03, 0.003  # of the lasting look, as it recognises the target or not
+SURE_RATE, UNSURE_RATE = 0.03, 0.002  # of the lasting look, as it recognises the target or not
 AVOID_RATE = 0.03
 FIRST = 0.25  # the first look's share in the lasting one
-LASTING = 0.5  # the lasting look's share in the recent one
+LASTING = 0.35  # the lasting look's share in the recent one
 SOLVE = 3  # lessons between two solutions of the filter
 
 

@@ -21,6 +21,8 @@ class Association(NamedTuple):
 
 def associate(known: Sequence[Box], detected: Sequence[Box]) -> Association:
     """Pair greedily, the largest overlap first."""
+    if not (known and detected):
+        return Association({}, [[] for _ in known])
     old, new = np.reshape(known, (-1, 1, 4)), np.reshape(detected, (1, -1, 4))
     touching = intersection(old, new) > _TOUCHING * np.minimum(area(old), area(new))
     overlaps = iou(old, new)

@@ -21,7 +21,6 @@ from kinopsis.core.tracking.window import CELLS, Window
 KINDS = SCALE, STRETCH, TURN = 0, 1, 2
 STEPS = 0.06, 0.06, 0.1  # for each kind, in logs or radians
 GAINS = np.array([0.6, 0.2, 0.2])
-GROWTH = 0.008  # the share of the score by which a larger box is preferred
 POOR, GOOD = 0.5, 0.75  # correlations with the usual tile
 RATE = 0.03  # of the usual tile, in 1/30 s
 UNSTRETCH, UNTURN = 0.03, 0.04  # the pull toward the first shape
@@ -118,7 +117,7 @@ def _climb(tiles: Floats, kinds: Sequence[int], weights: Floats) -> Doubles:
     still, *scores = (tiles.reshape(len(tiles), -1) @ template.ravel()).tolist()
     steps = np.zeros(len(KINDS))
     for kind, less, more in zip(kinds, scores[::2], scores[1::2], strict=True):
-        steps[kind] = vertex(less, still, more + (kind == SCALE) * GROWTH * still)
+        steps[kind] = vertex(less, still, more)
     return steps
 
 

@@ -24,8 +24,10 @@ from kinopsis.core.tracking.association import associate
 from kinopsis.core.tracking.boxes import (
     MAX_DETECTIONS,
     Placement,
+    area,
     checked_detections,
     clipped_box,
+    intersection,
     iou,
     visible_part,
 )
@@ -41,7 +43,7 @@ _CONFIRMATIONS = 5  # frames in a row on which a moving thing must show
 _DISAGREEMENTS = 2  # in a row, before a track is moved to its detection
 # Seconds without evidence that end a track.
 _PATIENCE, _PATIENCE_HIDDEN, _PATIENCE_STILL = 0.5, 1.5, 5.0
-_PORTRAIT_PERIOD = 0.2
+_PORTRAIT_PERIOD = 0.2  # seconds
 
 Start = Callable[[Image, Box, int], TargetTracker]  # from an image, a box and a seed
 
@@ -56,6 +58,7 @@ class _Target:
     supported: float  # when evidence last confirmed it
     portrait: Image
     portrayed: float
+    origin: Box  # where it was first seen
     misses: int = 0
     disagreements: int = 0
 
@@ -133,7 +136,9 @@ class MultiTracker:
         image = checked_image(image)
         self._size = image.shape[1], image.shape[0]
         detections = None if detections is None else checked_detections(detections)
-        self._follow(image, time)
+        followed = bool(self._targets)
+        if followed:
+            self._follow(image, time)
         now = _Moment(time, image, {})
         for id in list(self._waiting):
             self._begin(id, clipped_box(self._waiting.pop(id), self._size), [now], added=True)
@@ -149,6 +154,8 @@ class MultiTracker:
             ripe = [streak >= _CONFIRMATIONS for streak in self._movers.streaks]
             now.boxes.update((id, target.track.box) for id, target in self._targets.items())
             self._take_evidence(self._movers.boxes, ripe, [now], blobs=True)
+        if self._targets and not followed:
+            self._panning.update(image)
         self._remember(now)
         return tuple(replace(self._targets[id].track, id=id) for id in sorted(self._targets))
 
@@ -167,7 +174,9 @@ class MultiTracker:
         self.next_id = next_id
         self._waiting.clear()
         self._targets = {
-            p.id: _Target(p.id, p.added, by_id[p.id], None, time, time, p.pixels, time)
+            p.id: _Target(
+                p.id, p.added, by_id[p.id], None, time, time, p.pixels, time, by_id[p.id].box
+            )
             for p in portraits
         }
 
@@ -208,7 +217,17 @@ class MultiTracker:
         old = self._targets.get(id)
         track = replace(tracker.track, velocity=old.track.velocity) if old else tracker.track
         born, portrait = old.born if old else now.time, portray(first.image, box)
-        self._targets[id] = _Target(id, added, track, tracker, born, now.time, portrait, now.time)
+        self._targets[id] = _Target(
+            id,
+            added,
+            track,
+            tracker,
+            born,
+            now.time,
+            portrait,
+            now.time,
+            old.origin if old else box,
+        )
         for moment in moments[:-1]:
             moment.boxes[id] = box
 
@@ -219,7 +238,8 @@ class MultiTracker:
         then, now = moments[0], moments[-1]
         targets = list(self._targets.values())
         known = [then.boxes.get(target.id, target.track.box) for target in targets]
-        pairs, touched = associate(known, boxes)
+        reaches = [_reach(*each) for each in zip(targets, known, strict=True)] if blobs else known
+        pairs, touched = associate(reaches, boxes)
         taken = {i for each in touched for i in each} if blobs else set(pairs.values())
         for row, target in enumerate(targets):
             claims = touched[row] if blobs else [pairs[row]] if row in pairs else []
@@ -235,17 +255,38 @@ class MultiTracker:
                     del self._targets[target.id]
                 continue
             target.supported, target.misses = now.time, 0
-            shared = any(set(claims) & set(each) for each in touched[:row] + touched[row + 1 :])
             box = _union([boxes[i] for i in claims])
-            differs = target.track.state == "lost" or iou(known[row], box) < 0.6
-            target.disagreements = target.disagreements + 1 if differs and not shared else 0
-            if target.disagreements >= _DISAGREEMENTS and min(box[2:]) >= _SMALLEST:
-                self._begin(target.id, box, moments)
+            sharers = [
+                other
+                for other, each in zip(targets, touched, strict=True)
+                if other is not target and not set(claims).isdisjoint(each)
+            ]
+            if body := next(
+                (each for each in sharers if blobs and _is_limb(target, each, box)), None
+            ):
+                body.origin = _union([body.origin, target.origin])
+                del self._targets[target.id]
+            elif sharers:
+                target.disagreements = 0
+            else:
+                self._correct(target, known[row], box, moments, blobs)
         for i, box in enumerate(boxes):
             room = len(self._targets) < MAX_TARGETS
             if ripe[i] and i not in taken and room and min(box[2:]) >= _SMALLEST:
                 self._begin(self.next_id, box, moments)
                 self.next_id += 1
+
+    def _correct(
+        self, target: _Target, known: Box, box: Box, moments: Sequence[_Moment], blob: bool
+    ) -> None:
+        """Restart a track that has strayed from its evidence. A small blob may be just a limb."""
+        lost = target.track.state == "lost"
+        target.disagreements = target.disagreements + 1 if lost or iou(known, box) < 0.6 else 0
+        part = blob and not lost and 1.2 * intersection(known, box) > area(box) < 0.55 * area(known)
+        young = moments[-1].time - target.born < 0.4
+        needed = 15 * _DISAGREEMENTS if part and not young else _DISAGREEMENTS
+        if target.disagreements >= needed and min(box[2:]) >= _SMALLEST:
+            self._begin(target.id, box, moments)
 
     def _patience(self, target: _Target) -> float:
         """A thing that has moved for long may also rest for long."""
@@ -271,6 +312,19 @@ def _could_be(target: _Target, known: Box, box: Box) -> bool:
     old, new = Placement.of(known), Placement.of(box)
     reach = (2.0 if target.track.state == "lost" else 1.0) * max(old.size, new.size)
     return math.dist(old[:2], new[:2]) < reach and 0.5 * old.size < new.size < 2 * old.size
+
+
+def _reach(target: _Target, box: Box) -> Box:
+    """One who has stayed on the spot owns whatever moves there."""
+    stayed = intersection(target.origin, box) > 0.5 * area(box)
+    return _union([target.origin, box]) if stayed else box
+
+
+def _is_limb(target: _Target, other: _Target, blob: Box) -> bool:
+    """Whether two tracks in one blob began there, as parts of one thing that moves on the spot."""
+    return other.id < target.id and all(
+        intersection(each.origin, blob) > 0.5 * area(each.origin) for each in (target, other)
+    )
 
 
 def _union(boxes: Sequence[Box]) -> Box:

@@ -12,7 +12,8 @@ from kinopsis.core.tracking.curves import ramp
 LOST = 0.45  # the score under which the target is not seen
 GAP = 0.35  # the score under which doubt grows
 RISE, FALL, FADE = 0.3, 0.4, 0.003  # of doubt, in 1/30 s
-FORGET = 0.012
+DIP = 0.6
+FORGET = 0.012  # of a good score, in 1/30 s
 LEARNT, WARY = 0.15, 0.25  # the least score that is learnt, and what doubt adds to that
 
 
@@ -25,6 +26,7 @@ class Presence:
     lately: float = 0.75  # the best of that, fading: a target that deforms is recognised by turns
     view: float = 1.0  # the share of the box within the frame
     doubt: float = 0.0
+    lowest: float = 1.0  # score, since the target was last recognised
 
     def update(self, score: float, view: float, leap: float, elapsed: float) -> None:
         """`leap` is how far the estimate lies from its prediction, in target sizes."""
@@ -40,6 +42,12 @@ class Presence:
     def recall(self, score: float) -> None:
         self.recalled = self._whole(score)
         self.lately = min(max(self.lately, self.recalled), 0.75)
+        self.lowest = self.score if self.recalled > 0.6 else min(self.lowest, self.score)
+
+    @property
+    def astray(self) -> bool:
+        """Whether the target may be far off. A track without a dip is given more credit."""
+        return self.lately < 0.36 + 0.2 * max(self.doubt, ramp(self.lowest, DIP, DIP - 0.15))
 
     @property
     def certain(self) -> bool:

@@ -29,8 +29,7 @@ PROPOSALS = 4  # from one survey
 NEARNESS, COLOUR = 0.05, 1.5  # weights in a survey's ranking, beside the template's
 ZOOM = 0.15  # the spread of the log sizes that are tried
 # A place must score LEAST, or CALM more if nothing has cast doubt on the tracker's own.
-LEAST, CALM = 0.38, 0.2
-STRANGE = 0.36  # an unbroken track that scores more is not left for a far place
+LEAST, CALM = 0.34, 0.24
 MARGIN = 0.2  # over the tracker's own place
 GRACE, PROOF = 0.2, 0.35  # the lead that a candidate starts with, and the one that wins
 
@@ -47,7 +46,7 @@ class Search:
         self._rng = rng
         self._template = self._patch(window, window.target.centre)
         self.last = window.target  # where the target was last recognised
-        self._impostors = 0.45  # how well other things have scored
+        self._impostors = 0.4  # how well other things have scored
         self._refused: list[Doubles] = []
         self._reset()
 
@@ -92,7 +91,7 @@ class Search:
             place = self._candidate.at(self._candidate.centre + pan)
         elif nearby[0] > max(0.7 * needed, presence.recalled + 0.05) and self._looks % 2:
             place = self.last.at(nearby[1].centre)
-        elif presence.lately < STRANGE + 0.2 * presence.doubt:
+        elif presence.astray:
             place = self._propose(image, look, [own, *taken])
         else:
             return None
@@ -102,7 +101,8 @@ class Search:
             score = 0.0
         away = min(math.dist(place[:2], near) for near in (own, self.last[:2])) / place.size
         self._best = max(self._best, score * (away > 1))
-        gain = score - max(needed, min(self._impostors + 0.05, 0.85) * ramp(away, 0, 2.5))
+        impostors = min(self._impostors + 0.05, 1.15 - 0.3 * presence.doubt)
+        gain = score - max(needed, impostors * ramp(away, 0, 2.5))
         if self._candidate:
             self._lead = 0.9 * self._lead + gain - 0.02
         else:

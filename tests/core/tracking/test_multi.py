@@ -55,6 +55,17 @@ def test_auto_gives_each_moving_thing_one_id_and_ends_it():
     assert seen == {1, 2} and tracks == ()
 
 
+def test_auto_takes_the_limbs_of_one_who_stays_on_the_spot_for_one_thing():
+    many = MultiTracker(auto=True)
+    for i in range(90):
+        reach = 25 + 22 * np.cos(i / 6)
+        limbs = [thing(160 + side * reach, 120 + 9 * np.sin(i / 2), 1) for side in (-1, 1)]
+        tracks = many.update(picture(*limbs) if i else picture(), i / 25)
+        if i == 7:
+            assert len(tracks) == 2
+    assert [track.id for track in tracks] == [1]
+
+
 @pytest.mark.parametrize("delay", [0, 6])
 def test_a_slow_detector_starts_and_ends_tracks(delay):
     many, path = MultiTracker(memory=1.0), [thing(40 + 3 * i, 100) for i in range(80)]
