@@ -13,12 +13,12 @@ from kinopsis.core.tracking.curves import ramp
 from kinopsis.core.tracking.presence import Presence
 from kinopsis.core.tracking.window import CELLS, CHANNELS, FOURIER, Window
 
-COLOUR = 0.6  # the weight of colour beside the filter
+COLOUR, GREY = 0.6, 0.35  # the weight beside the filter of colours, and of mere grey levels
 # Rates of learning, in 1/30 s.
 RATE, COLOUR_RATE, LEVEL_RATE = 0.022, 0.03, 0.05
 SURE_RATE, UNSURE_RATE = 0.03, 0.002  # of the lasting look, as it recognises the target or not
 AVOID_RATE = 0.03
-FIRST = 0.25  # the first look's share in the lasting one
+FIRST = 0.33  # the first look's share in the lasting one
 LASTING = 0.35  # the lasting look's share in the recent one
 SOLVE = 3  # lessons between two solutions of the filter
 
@@ -31,11 +31,12 @@ class Look:
     weights: Floats  # of the correlation filter
     spectrum: Floats  # of those weights
     ownership: Floats
+    colour: float  # its weight
     usual: float = 1.0  # the target's score before that scaling
 
     def scores(self, window: Window) -> Floats:
         scores = correlate(FOURIER, self.spectrum, window.spectrum)
-        scores += COLOUR * contrast(self.owned(window), self.shape)
+        scores += self.colour * contrast(self.owned(window), self.shape)
         return scores / np.float32(self.usual)
 
     def owned(self, window: Window) -> Floats:
@@ -66,6 +67,7 @@ class Appearance:
         self._shape = shape / 2
         self._filter = CorrelationFilter(FOURIER, CHANNELS, shape / hog.CELL)
         self._colours = ColourModel(self._shape)
+        self._colour = COLOUR if np.ptp(window.coarse, axis=2).mean() > 3 else GREY
         self._take_in(window, window.target.centre, 1.0, 1.0)
         first = self._solved(8)
         usual = max(0.8 * float(first.scores(window).max()), 0.05)  # a fit flatters itself
@@ -92,7 +94,7 @@ class Appearance:
         drift = trust * max(LEVEL_RATE, 1 / (self._seen + 2))
         usual = max(self.recent.usual * (1 + drift * (score - 1)), 0.05)
         self.recent = replace(self.recent, usual=usual)
-        sure = ramp(recalled, 0.55, 0.75)
+        sure = ramp(recalled, 0.55, 0.75) * (1 - presence.probation)
         self._unproven = (1 - sure) * (self._unproven + rate * (1 - self._unproven))
         self._pending += (
             trust * frames * (UNSURE_RATE + sure * max(SURE_RATE, 0.5 / (self._seen + 3)))
@@ -122,4 +124,6 @@ class Appearance:
         self._colours.learn(window, place, colour_rate)
 
     def _solved(self, steps: int) -> Look:
-        return Look(self._shape, *self._filter.solve(steps), self._colours.ownership())
+        return Look(
+            self._shape, *self._filter.solve(steps), self._colours.ownership(), self._colour
+        )

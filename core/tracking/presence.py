@@ -12,7 +12,8 @@ from kinopsis.core.tracking.curves import ramp
 LOST = 0.45  # the score under which the target is not seen
 GAP = 0.35  # the score under which doubt grows
 RISE, FALL, FADE = 0.3, 0.4, 0.003  # of doubt, in 1/30 s
-DIP = 0.6
+PROBATION = 90  # in 1/30 s
+RECOGNISED = 0.56  # a score of the lasting look
 FORGET = 0.012  # of a good score, in 1/30 s
 LEARNT, WARY = 0.15, 0.25  # the least score that is learnt, and what doubt adds to that
 
@@ -26,7 +27,14 @@ class Presence:
     lately: float = 0.75  # the best of that, fading: a target that deforms is recognised by turns
     view: float = 1.0  # the share of the box within the frame
     doubt: float = 0.0
+    probation: float = 0.0  # doubt that lingers, until the target is recognised very well
     lowest: float = 1.0  # score, since the target was last recognised
+
+    @classmethod
+    def regained(cls, score: float) -> "Presence":
+        """After a move to a place that the lasting look scored so."""
+        doubt = ramp(score, 0.8, 0.5)
+        return cls(score, score, score, doubt=doubt, probation=doubt)
 
     def update(self, score: float, view: float, leap: float, elapsed: float) -> None:
         """`leap` is how far the estimate lies from its prediction, in target sizes."""
@@ -38,6 +46,8 @@ class Presence:
         self.lately = max(self.lately - 30 * elapsed * (FORGET + 0.2 * gap), self.recalled)
         self.doubt += 0.5 * ramp(leap, 0.5, 1.0) * ramp(score, 0.7, 0.4)
         self.doubt = min(max(self.doubt + 30 * elapsed * change, 0.0), 1.0)
+        served = 30 * elapsed * (1 / PROBATION + FALL * ramp(self.recalled, 0.7, 0.85))
+        self.probation = max(self.probation - served, ramp(self.doubt, 0.5, 1.0))
 
     def recall(self, score: float) -> None:
         self.recalled = self._whole(score)
@@ -47,7 +57,12 @@ class Presence:
     @property
     def astray(self) -> bool:
         """Whether the target may be far off. A track without a dip is given more credit."""
-        return self.lately < 0.36 + 0.2 * max(self.doubt, ramp(self.lowest, DIP, DIP - 0.15))
+        shaken = max(self.doubt, ramp(self.lowest, 0.6, 0.45))
+        return self.lately < 0.36 + 0.2 * shaken or self.probation > 0.3
+
+    @property
+    def recognised(self) -> bool:
+        return self.lately > RECOGNISED and self.probation <= 0.3
 
     @property
     def certain(self) -> bool:

@@ -24,7 +24,7 @@ from kinopsis.core.tracking.extent import Extent
 from kinopsis.core.tracking.flow import Flow, flow
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.posterior import Dynamics, Posterior
-from kinopsis.core.tracking.presence import Presence
+from kinopsis.core.tracking.presence import RECOGNISED, Presence
 from kinopsis.core.tracking.reporting import Stopwatch
 from kinopsis.core.tracking.search import Search
 from kinopsis.core.tracking.track import SHOWN_PARTICLES, Track
@@ -36,7 +36,6 @@ CROSSING = Dynamics(wander=0.06, inertia=0.95, agility=0.08, coasting=0.99)
 MOTION = 1.1  # the weight of motion beside appearance, for a target that has been moving
 WARY = 0.1  # how much more a place must score to draw a tracker that is in doubt
 STEADY = 0.75  # above this score, every second frame is enough to learn from
-RECOGNISED = 0.56  # under this score of the lasting look, the search is on
 PATROL = 10  # lessons between two looks at the rest of the frame
 
 
@@ -205,13 +204,12 @@ class Tracker:
     ) -> None:
         """Search for the target if this may not be it; else now and then for what resembles it."""
         look, presence, search = self._appearance.lasting, self._presence, self._search
-        if presence.lately <= RECOGNISED:
+        if not presence.recognised:
             own = self._target.centre
             if found := search.step(image, look, self._panned, presence, nearby, own, taken):
                 self._jump(found.place)
                 self._appearance.recover(found.window, found.place.centre)
-                doubt = ramp(found.score, 0.8, 0.5)
-                self._presence = Presence(found.score, found.score, found.score, doubt=doubt)
+                self._presence = Presence.regained(found.score)
             return
         search.call_off(presence.doubt)
         if presence.recalled > RECOGNISED and presence.view > 0.9:
