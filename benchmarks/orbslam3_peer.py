@@ -56,8 +56,14 @@ def main(folder):
         images.append(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
     capture.release()
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        print(settings(yaml.safe_load((folder / "camera.yaml").read_text()), rate), file=file, flush=True)
-        slam = pyorbslam3.Slam(str(VOCABULARY), file.name, pyorbslam3.Sensor.MONOCULAR, use_viewer=False)
+        print(
+            settings(yaml.safe_load((folder / "camera.yaml").read_text()), rate),
+            file=file,
+            flush=True,
+        )
+        slam = pyorbslam3.Slam(
+            str(VOCABULARY), file.name, pyorbslam3.Sensor.MONOCULAR, use_viewer=False
+        )
 
     number, maps, poses, began = 0, [], [], time.process_time()
     for index, image in enumerate(images):

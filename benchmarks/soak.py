@@ -3,7 +3,7 @@
     python benchmarks/soak.py --frames 100000
 
 The film plays forwards and backwards, as fast as the nodes take it, and nothing is skipped.
-The memory includes the film itself, 250 MB.
+The total includes the film itself, 250 MB. Each node's column is its heap, inherited pages included.
 """
 
 import argparse
@@ -17,11 +17,13 @@ import tomllib
 from pathlib import Path
 
 import tomli_w
-from runs import KINOPSIS, family, table, timed, usage
+from runs import KINOPSIS, table, timed, usage
 
 from kinopsis.nodes.base import Producer, Settings
 from kinopsis.stream import open_source, subscribe
 from kinopsis.stream.messages.base import Frame
+
+NODES = "features", "sfm", "tracker", "classifier", "writer"
 
 
 class ShuttleSettings(Settings):
@@ -39,10 +41,9 @@ class Shuttle(Producer[ShuttleSettings]):
             port.send(Frame(index=index, time=index / 30, image=image))
 
 
-def heap_megabytes(process):
-    """Unlike the whole, this does not change with what other programs share with the run."""
-    texts = (Path(f"/proc/{each.pid}/smaps_rollup").read_text() for each in family(process))
-    return sum(int(re.search(r"Pss_Anon: +(\d+)", text)[1]) for text in texts) * 1024 / 1e6
+def heap_megabytes(pid):
+    """Unlike PSS, this does not change with what other programs share with the run."""
+    return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 976.6
 
 
 def samples(process, name, frames):
@@ -50,9 +51,10 @@ def samples(process, name, frames):
     last_index, last_time = 0, time.monotonic()
     for status in subscribe("status", name):
         if marks and (index := status.nodes["sfm"].index) >= marks[0]:
-            (megabytes, files), heap = usage(process), heap_megabytes(process)
+            megabytes, files = usage(process)
+            heaps = [f"{heap_megabytes(status.nodes[node].pid):.0f}" for node in NODES]
             rate = (index - last_index) / (time.monotonic() - last_time)
-            yield marks.pop(0), f"{megabytes:.0f}", f"{heap:.1f}", files, f"{rate:.0f}"
+            yield marks.pop(0), f"{megabytes:.0f}", *heaps, files, f"{rate:.0f}"
             last_index, last_time = index, time.monotonic()
 
 
@@ -68,7 +70,7 @@ def main():
         file.write_text(tomli_w.dumps(plan))
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).absolute().parent)}
         with subprocess.Popen([*KINOPSIS, "launch", file], env=environment) as process:
-            head = "after frames", "MB", "of which heap", "open files", "frames a second"
+            head = "after frames", "MB in all", *NODES, "open files", "frames a second"
             table(head, samples(process, name, frames))
     raise SystemExit(process.returncode)
 
