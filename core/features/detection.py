@@ -11,6 +11,8 @@ from kinopsis.core.features.pyramid import BORDER, Pyramid
 _WEAKEST = 1900.0  # a response; that of sensor noise stays under it
 _MARGIN = 4  # half-resolution pixels
 _TILES = 40
+_CELLS = 4.5  # in the mean spacing of corners, which keep two cells apart
+_ENOUGH = 120  # corners
 
 
 def detect_corners(pyramid: Pyramid, existing: Doubles, total: int) -> Doubles:
@@ -19,7 +21,8 @@ def detect_corners(pyramid: Pyramid, existing: Doubles, total: int) -> Doubles:
     peaks = peaks[: _find_peaks(pyramid.levels[1], peaks)]
     corners = np.concatenate([existing, np.empty((total - len(existing), 2))])
     strongest = np.argsort((-1000 * np.log(peaks[:, 2])).astype(np.int16), kind="stable")
-    count = _spread(peaks, strongest, *pyramid.size, len(existing), corners)
+    cell = max(1.5, math.sqrt(math.prod(pyramid.size) / total) / _CELLS)
+    count = _spread(peaks, strongest, *pyramid.size, cell, len(existing), corners)
     return corners[len(existing) : count]
 
 
@@ -74,15 +77,22 @@ def _find_peaks(image: Bytes2, peaks: Mutable[Doubles2]) -> int:
 
 @kernel
 def _spread(
-    peaks: Doubles2, order: Ints1, width: int, height: int, count: int, corners: Mutable[Doubles2]
+    peaks: Doubles2,
+    order: Ints1,
+    width: int,
+    height: int,
+    cell: float,
+    count: int,
+    corners: Mutable[Doubles2],
 ) -> int:
     """Raise a quota for each tile until `corners` is full, keeping corners apart."""
     tile = math.sqrt(width * height / _TILES)
-    cell = max(1.5, math.sqrt(width * height / len(corners)) / 7)
     crowds = np.zeros((int(height / tile) + 1, int(width / tile) + 1), np.int64)
     taken = np.zeros((int(height / cell) + 6, int(width / cell) + 6), np.int64)
     marked = 0
-    for quota in (3, 5, 7, 9, 12, 16, 24, 48):
+    for quota in (3, 5, 7, 9, 11, 13, 20, 48):
+        if quota > 13 and count > _ENOUGH:  # or one rich thing that moves could outvote the scene
+            break
         for i in order:
             while marked < count:
                 x, y = corners[marked, 0], corners[marked, 1]

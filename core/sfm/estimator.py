@@ -35,6 +35,8 @@ from kinopsis.core.sfm.starter import Starter
 _MIN_POINTS = 12  # that carry a pose
 _MIN_CORNERS = 40  # with which to begin a map, or to look for one
 _PATIENCE = 1.0  # seconds of looking for a known place before a new map begins
+_CHECKS = 6  # keyframes at which a start is checked
+_BETTER = 0.1  # the share of corners more that another start must explain
 _TURNED = math.cos(math.radians(1))
 
 
@@ -76,6 +78,8 @@ class StructureFromMotion:
         self._step = np.eye(4)
         self._view: View | None = None
         self._starter: Starter | None = None
+        self._opener: Starter | None = None  # the one that started the map
+        self._checks = 0
 
     def update(self, corners: Corners, time: float, speed: float | None = None) -> PoseEstimate:
         """`speed`, in metres a second from a wheel, makes the scale metric."""
@@ -166,6 +170,7 @@ class StructureFromMotion:
 
     def _lose(self) -> None:
         self._pose, self._step, self._starter = None, np.eye(4), None
+        self._opener = None
         self._motion.interrupt()
         if self._state == "starting":  # nothing was published that a new origin would contradict
             self.atlas.remove_map(self._mapper.number)
@@ -178,7 +183,7 @@ class StructureFromMotion:
         if len(view.ids) < _MIN_CORNERS:
             return f"only {len(view.ids)} corners: the image is blank, dark or blurred"
         self._searched += self._period
-        if place := self._mapper.recognise(view):
+        if place := self._mapper.relocalise(view):
             self._mapper.resume(view, place)
             self._pose, self._state = place.pose, "rotation_only"
         elif self._searched > _PATIENCE:
@@ -232,27 +237,48 @@ class StructureFromMotion:
             self._starter = None
         kept = np.count_nonzero(fit.inliers) if positioned else len(view.ids)
         if (positioned or reason) and self._mapper.due(view, fit.pose, int(kept)):
+            if positioned and self._start_again(view, fit.pose):
+                return ""
             # A keyframe whose position was not measured is adjusted only if the camera just turned.
-            turned = self._starter is not None and self._starter.only_turned
+            turned = not positioned and self._starter is not None and self._starter.only_turned
             if self._optics.calibrated or not turned:  # or else it is the guessed lens that is off
                 view.points[~fit.inliers] = -1
             self._mapper.extend(view, fit.pose, held=not positioned, trusted=positioned or turned)
+            if positioned and self.atlas.held[self._mapper.keyframe]:
+                return "the map was of a moving thing"
         return reason
 
     def _try_to_start(self, view: View, pose: Doubles) -> str:
         """Give the map depth from two views. Returns why that is not yet possible."""
-        reason, starter = TOO_CLOSE, self._starter
+        reason, starter, self._opener = TOO_CLOSE, self._starter, None
         if starter is not None:
             start = starter.attempt(view, pose)
             if start.first_from_second is not None:
                 self._mapper.start(starter.view, starter.pose, view, start.first_from_second)
                 self._motion.restart()
                 self._ruler.doubt()
+                self._opener, self._checks = starter, _CHECKS
                 return ""
             reason = start.reason
         if starter is None or starter.stale:
             self._starter = Starter(self._optics, view, pose)
         return reason
+
+    def _start_again(self, view: View, pose: Doubles) -> bool:
+        """A start is made as early as can be. A longer baseline may show that it was wrong."""
+        opener, self._checks = self._opener, self._checks - 1
+        if opener is None or opener.stale or self._checks < 0:
+            return False
+        motion = opener.attempt(view, pose).first_from_second
+        if motion is None:
+            return False
+        if opener.misfits(view, pose) < opener.misfits(view, opener.pose @ motion) + _BETTER:
+            return False
+        self._mapper.undo_start()
+        self._mapper.start(opener.view, opener.pose, view, motion)
+        self._motion.restart()
+        self._ruler.doubt()
+        return True
 
     def _settle(self, view: View) -> Fit:
         """After a keyframe, measure the frame again, so that the next step holds no correction."""

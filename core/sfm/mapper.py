@@ -3,11 +3,13 @@
 import numpy as np
 
 from kinopsis.core.arrays import Doubles, Ints
+from kinopsis.core.features.corners import MAX_CORNERS
 from kinopsis.core.geometry.rigid import rigid
 from kinopsis.core.sfm.atlas import Atlas
 from kinopsis.core.sfm.bundle import adjust, survey
 from kinopsis.core.sfm.loops import carry, close_loop, plausible
 from kinopsis.core.sfm.matching import PlaceIndex
+from kinopsis.core.sfm.movers import bar_movers, follows_a_mover
 from kinopsis.core.sfm.optics import Optics, View
 from kinopsis.core.sfm.places import Place, locate, rematch
 from kinopsis.core.sfm.trail import Trail
@@ -68,6 +70,15 @@ class Mapper:
         step = rigid(first_from_second[:3, :3], first_from_second[:3, 3] / self.nearness)
         self.extend(second, pose @ step, held=False)
 
+    def undo_start(self) -> None:
+        """Drop the keyframes since the last `start`, but for its first."""
+        first, *rest = self._recent
+        for keyframe in rest:
+            self.trail.hand_over(keyframe, first)
+            self.atlas.remove_keyframe(keyframe)
+        self.atlas.forget(np.full(MAX_CORNERS, first), np.arange(MAX_CORNERS))
+        self.keyframe = first
+
     def resume(self, view: View, place: Place) -> None:
         """Carry on from a place that was recognised."""
         self.number, self.keyframe = int(self.atlas.maps[place.keyframe]), place.keyframe
@@ -90,7 +101,8 @@ class Mapper:
             return True
         kept = min(inliers, int(np.count_nonzero(view.points >= 0)))
         if kept < _KEPT * max(
-            int(np.count_nonzero(self.atlas.links[self.keyframe] >= 0)), 0.7 * len(view.ids)
+            int(np.count_nonzero(self.atlas.links[self.keyframe] >= 0)),
+            0.7 * np.count_nonzero(~view.barred),
         ):
             return True
         # A young map's first depths are rough, so its keyframes come sooner.
@@ -110,6 +122,13 @@ class Mapper:
             points = view.points[view.points >= 0]
             ranges = np.linalg.norm(atlas.lines_of_sight(points, pose), axis=1)
             nearness = max(float(np.median(atlas.points[points, 6] / ranges)), nearness / 2)
+        if not held and self._recent and self._view is not None:
+            bar_movers(self.optics, view, pose, self._view, self.pose)
+            if len(self._recent) < _FREE and follows_a_mover(view):
+                view.barred = view.points >= 0
+                view.suspicion = view.barred.astype(float)
+                self.begin(view, pose, nearness)
+                return
         self._insert(view, pose, nearness, held)
         if trusted:
             self._triangulate(view)
@@ -119,16 +138,15 @@ class Mapper:
             self._seek_loop(view)
         self._tidy(view)
 
-    def recognise(self, view: View, ignored: Ints | None = None, tries: int = 2) -> Place | None:
-        votes = self._index.votes(view.descriptors, self.atlas.descriptors)
-        votes[self.atlas.serials < 0] = 0
-        if ignored is not None:
-            votes[ignored] = 0
-        for keyframe in np.argsort(-votes, kind="stable")[:tries]:
-            if votes[keyframe] >= _MIN_VOTES and (
-                place := locate(self.atlas, self.optics, view, int(keyframe))
-            ):
-                return place
+    def relocalise(self, view: View) -> Place | None:
+        """Places repeat, so one far from where the camera was lost takes more proof."""
+        atlas = self.atlas
+        lost_at = [self.keyframe] if self._recent and atlas.serials[self.keyframe] >= 0 else []
+        for keyframe in dict.fromkeys([*lost_at, *self._alike(view, [])[:2]]):
+            if place := locate(atlas, self.optics, view, keyframe):
+                gap = np.linalg.norm(place.pose[:3, 3] - self.pose[:3, 3]) * self.nearness
+                if place.sure or (lost_at and atlas.maps[keyframe] == self.number and gap < 1):
+                    return place
         return None
 
     def polish(self, number: int) -> None:
@@ -144,7 +162,7 @@ class Mapper:
         self._view, atlas.lens = view, self.optics.summary
         atlas.neighbours[self.keyframe] = before if atlas.maps[before] == self.number else -1
         self._recent = [*self._recent[1 - _FREE :], self.keyframe]
-        new = np.flatnonzero(view.points < 0)
+        new = np.flatnonzero((view.points < 0) & ~view.barred)
         sightings = view.sightings[new]
         atlas.add_points(
             self.keyframe, new, self.optics.rays(sightings), self.optics.angular_sigmas(sightings)
@@ -218,13 +236,21 @@ class Mapper:
         if len(free):
             adjust(atlas, self.optics, free, fixed, iterations)
 
+    def _alike(self, view: View, ignored: list[int]) -> list[int]:
+        """The keyframes that look like a view, likeliest first."""
+        votes = self._index.votes(view.descriptors, self.atlas.descriptors)
+        votes[self.atlas.serials < 0] = votes[ignored] = 0
+        rows = np.flatnonzero(votes >= _MIN_VOTES)
+        return [int(row) for row in rows[np.argsort(-votes[rows], kind="stable")]]
+
     def _seek_loop(self, view: View) -> None:
         atlas, new = self.atlas, self.keyframe
         connected = np.flatnonzero(atlas.shared(atlas.links[new]) >= _CONNECTED)
         if len(connected):
             atlas.neighbours[new, 1] = connected[atlas.serials[connected].argmin()]
-        place = self.recognise(view, np.append(connected, self._recent), tries=1)
-        if place is None:
+        alike = self._alike(view, [*connected, *self._recent])
+        place = locate(atlas, self.optics, view, alike[0]) if alike else None
+        if place is None or not (place.sure or atlas.maps[place.keyframe] == self.number):
             return
         young = atlas.links[new, place.corners]
         if np.count_nonzero(young == place.points) >= _CONNECTED:

@@ -39,6 +39,8 @@ class View:
     descriptors: Image
     points: Ints  # (n,): rows of the atlas, or -1
     rematched: Bools  # (n,): the point was first seen as another corner
+    suspicion: Doubles  # (n,): from 0 to 1, that the corner is on a moving thing
+    barred: Bools  # (n,): for that reason it may have no point
 
     def shared_with(self, other: "View") -> tuple[Ints, Ints]:
         """The rows, here and there, of the corners that both have."""
@@ -132,11 +134,15 @@ class Optics:
             corners.descriptors[usable],
             np.full(len(usable), -1),
             np.zeros(len(usable), bool),
+            np.zeros(len(usable)),
+            np.zeros(len(usable), bool),
         )
         if last is None:
             return view
         now, then = view.shared_with(last)
-        view.points[now] = last.points[then]
+        view.points[now], view.barred[now] = last.points[then], last.barred[then]
+        if view.barred.sum() > 0.8 * len(usable):  # nothing else is left to go by
+            view.barred[:] = False
         view.rematched[now] = last.rematched[then] & (last.points[then] >= 0)
         view.sightings[view.rematched] = self.loosened(view.sightings[view.rematched])
         if len(now):  # a central difference has no lag, and does not share the position's error

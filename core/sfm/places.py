@@ -15,6 +15,7 @@ from kinopsis.core.sfm.pose import fit_pose
 
 _MIN_MATCHES = 10
 _MIN_INLIERS = 30
+_SURE_INLIERS, _SURE_TILES = 90, 8  # of twelve tiles
 _RADIUS = 0.015  # of the search around a projected point, as a share of the image's size
 _KEYFRAMES = 8
 
@@ -25,6 +26,7 @@ class Place:
     pose: Doubles
     corners: Ints
     points: Ints  # one for each of `corners`
+    sure: bool  # so much of the view agrees that it is no mere repeat of a pattern
 
 
 def rematch(
@@ -63,7 +65,10 @@ def locate(atlas: Atlas, optics: Optics, view: View, keyframe: int) -> Place | N
     good = fit.errors < 6
     if good.sum() < max(_MIN_INLIERS, 0.5 * len(good)):
         return None
-    return Place(keyframe, pose, corners[good], points[good])
+    tiles = (view.sightings[corners[good], :2] * (4, 3) // optics.camera.size) @ (1, 4)
+    covered = np.count_nonzero(np.unique(tiles, return_counts=True)[1] >= 2)
+    sure = bool(good.sum() >= _SURE_INLIERS or covered >= _SURE_TILES)
+    return Place(keyframe, pose, corners[good], points[good], sure)
 
 
 def resect(

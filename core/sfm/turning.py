@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinopsis.core.arrays import Doubles
+from kinopsis.core.arrays import Bools, Doubles
 from kinopsis.core.geometry.rigid import cross_matrix
 
+_WILD = 6
 _MAX_ZOOM = 0.25  # passing a wall looks like turning with a very long lens
 
 
@@ -15,6 +16,7 @@ _MAX_ZOOM = 0.25  # passing a wall looks like turning with a very long lens
 class Turn:
     rotation: Doubles  # takes second rays to first ones
     parallax: float  # the median miss, in standard deviations
+    typical: Bools  # the rest miss by so much more that they may well be moving
 
 
 def fit_turn(rays: Doubles, slopes: Doubles, sigmas: Doubles, optics_sigmas: Doubles) -> Turn:
@@ -22,13 +24,13 @@ def fit_turn(rays: Doubles, slopes: Doubles, sigmas: Doubles, optics_sigmas: Dou
 
     What an error of the optics would explain is not parallax.
     """
-    (first, second), weights = rays, sigmas**-2
+    (first, second), weights = rays, np.full(len(sigmas), np.median(sigmas) ** -2)
     for _ in range(4):
         u, _, vt = np.linalg.svd((first * weights[:, None]).T @ second)
         rotation = u * (1, 1, np.linalg.det(u @ vt)) @ vt
         misses = first - second @ rotation.T
-        errors = np.square(misses).sum(1) / sigmas**2
-        weights = sigmas**-2 / (1 + errors / (np.median(errors) + 1)) ** 2
+        errors = np.square(misses).sum(1) / np.median(sigmas) ** 2
+        weights = np.median(sigmas) ** -2 / (1 + errors / (np.median(errors) + 1)) ** 2
     rows = np.concatenate([cross_matrix(first), rotation @ slopes[1] - slopes[0]], axis=2)
     rows = rows.reshape(-1, 6)
     pulls = rows.T * weights.repeat(3)
@@ -38,5 +40,6 @@ def fit_turn(rays: Doubles, slopes: Doubles, sigmas: Doubles, optics_sigmas: Dou
     step[3:] = np.clip(step[3:], optics_sigmas * (-3, -1, -1), np.minimum(optics_sigmas, _MAX_ZOOM))
     step[:3] = np.linalg.solve(hessian[:3, :3], gradient[:3] - hessian[:3, 3:] @ step[3:])
     misses -= (rows @ step).reshape(-1, 3)
-    parallax = math.sqrt(np.median(np.square(misses).sum(1) / sigmas**2))
-    return Turn(rotation, parallax)
+    errors = np.square(misses).sum(1)
+    typical = errors < _WILD**2 * np.median(errors)
+    return Turn(rotation, math.sqrt(np.median(errors / sigmas**2)), typical)

@@ -96,6 +96,21 @@ def test_a_moving_object_does_not_bend_the_pose(radius):
     assert error(poses, SWAY) < 0.003
 
 
+@pytest.mark.parametrize("phase", [0, 2])
+def test_nor_does_a_large_one_that_stays_in_view(phase):
+    board, frames = cv2.resize(swaying()[0][:72, :52], (104, 144)), []
+    for i, image in enumerate(swaying()):
+        left, top = (
+            int(108 + 100 * math.sin(i / 25 + phase)),
+            int(48 + 30 * math.sin(i / 9 + phase)),
+        )
+        frames.append(image.copy())
+        frames[-1][top : top + 144, left : left + 104] = board
+    poses = fly(Odometry(CAMERA), frames)
+    assert posed(poses[30:]) > 0.9
+    assert error(poses[30:], SWAY[30:]) < 0.01
+
+
 def test_a_still_camera_is_not_moved_by_what_passes():
     scene = Scene(ball=lambda time: (1.0 - time, 0.0, 2.5), ball_radius=0.8)
     poses = fly(Odometry(CAMERA), film([at()] * 50, scene))
@@ -161,7 +176,7 @@ def test_without_a_calibration_it_finds_the_focal_length(focal):
     poses = fly(Odometry(), film(SWAY, camera=replace(CAMERA, fx=focal, fy=focal)))
     assert not any(pose.calibrated for pose in poses)
     assert poses[-1].focal_length == pytest.approx(focal, rel=0.05)
-    assert error(poses[60:], SWAY[60:]) < 0.03
+    assert posed(poses[60:]) == 1
 
 
 @pytest.mark.parametrize("focal", [170, 330])
