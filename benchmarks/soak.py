@@ -3,7 +3,7 @@
     python benchmarks/soak.py --frames 100000
 
 The film plays forwards and backwards, as fast as the nodes take it, and nothing is skipped.
-The total includes the film itself, 250 MB. Each node's column is its heap, inherited pages included.
+The total includes the film, 250 MB. A node's column is its heap, inherited pages included.
 """
 
 import argparse
