@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinopsis.core.arrays import Box, Image, checked_image
+from kinopsis.core.arrays import Box, Doubles, Image, checked_image
 from kinopsis.core.errors import InputError
 from kinopsis.core.tracking.association import associate
 from kinopsis.core.tracking.boxes import (
@@ -38,6 +38,7 @@ from kinopsis.core.tracking.tracker import Company, Tracker
 
 MAX_TARGETS = 100
 _MEMORY_BYTES = 128 << 20
+_CROWD = 6  # targets, from which the easy ones are measured only in every second frame
 _SMALLEST = 4  # pixels a side, of a box that starts a track
 _CONFIRMATIONS = 5  # frames in a row on which a moving thing must show
 _DISAGREEMENTS = 2  # in a row, before a track is moved to its detection
@@ -59,6 +60,7 @@ class _Target:
     portrait: Image
     portrayed: float
     origin: Box  # where it was first seen
+    pan: Doubles = field(default_factory=lambda: np.zeros(2))  # that its tracker has yet to hear of
     misses: int = 0
     disagreements: int = 0
 
@@ -97,6 +99,7 @@ class MultiTracker:
         self._past: deque[_Moment] = deque()
         self._size: tuple[int, int] | None = None
         self._panning = Panning()
+        self._frames, self._time = 0, math.inf
         self._movers = None
         if auto:
             finder = import_module("kinopsis.core.tracking.motion").MotionFinder()
@@ -183,13 +186,21 @@ class MultiTracker:
     def _follow(self, image: Image, time: float) -> None:
         crowd = {id: target.track for id, target in self._targets.items()}
         pan = self._panning.update(image)
+        elapsed, self._time = time - self._time, time
+        size = image.shape[1], image.shape[0]
+        self._frames += 1
         pace = min(1 + len(crowd) // 3, 4)  # in a crowd, each target learns less often
         for target in self._targets.values():
             if target.tracker is None:
                 self._seek(target, image, time)
             elif isinstance(target.tracker, Tracker):
                 others = [track for id, track in crowd.items() if id != target.id]
-                company = Company(pan, others, pace)
+                target.pan = target.pan + pan
+                rests = len(crowd) >= _CROWD and (self._frames + target.id) % 2
+                if rests and (coasted := _coasted(target.track, others, pan, elapsed, size)):
+                    target.track = coasted
+                    continue
+                company, target.pan = Company(target.pan, others, pace), np.zeros(2)
                 target.track = target.tracker.update(image, time, company)
             else:
                 target.track = target.tracker.update(image, time)
@@ -305,6 +316,21 @@ class MultiTracker:
             most = _MEMORY_BYTES // now.image.nbytes
             while len(self._past) > most or abs(now.time - self._past[0].time) > self._memory:
                 self._past.popleft()
+
+
+def _coasted(
+    track: Track, others: Sequence[Track], pan: Doubles, elapsed: float, frame: tuple[int, int]
+) -> Track | None:
+    """The track a frame later, if it is so clear, slow and alone that it need not be measured."""
+    (x, y, w, h), (vx, vy) = track.box, track.velocity
+    step = max(elapsed * math.hypot(vx, vy), math.hypot(*pan))
+    if track.confidence < 0.8 or not 0 < elapsed < 0.05 or step > 0.1 * math.sqrt(w * h):
+        return None
+    for left, top, width, height in (other.box for other in others):
+        if left < x + w and x < left + width and top < y + h and y < top + height:
+            return None
+    box = x + elapsed * vx, y + elapsed * vy, w, h
+    return replace(track, box=visible_part(box, frame))
 
 
 def _could_be(target: _Target, known: Box, box: Box) -> bool:

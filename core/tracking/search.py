@@ -29,7 +29,7 @@ PROPOSALS = 4  # from one survey
 NEARNESS, COLOUR = 0.05, 1.5  # weights in a survey's ranking, beside the template's
 ZOOM = 0.15  # the spread of the log sizes that are tried
 # A place must score LEAST, or CALM more if nothing has cast doubt on the tracker's own.
-LEAST, CALM = 0.34, 0.24
+LEAST, CALM = 0.34, 0.3
 MARGIN = 0.2  # over the tracker's own place
 GRACE, PROOF = 0.2, 0.35  # the lead that a candidate starts with, and the one that wins
 

@@ -168,7 +168,7 @@ class Tracker:
             evidence -= self._clutter.claimed(window, own, near)
             crossing = any((abs(rival - own) < self._target.box[2:]).all() for rival in near)
         elif twins:
-            evidence -= self._clutter.claimed(window, likely, twins)
+            evidence -= self._twins.threat * self._clutter.claimed(window, likely, twins)
         if crossing:  # the dynamics then count for more
             evidence = 0.5 * (evidence - 0.15)
         self._posterior.update(window, evidence, CROSSING if crossing else FREE, size, elapsed, pan)

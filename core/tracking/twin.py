@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinopsis.core.arrays import Doubles, Floats
+from kinopsis.core.tracking.curves import ramp
 from kinopsis.core.tracking.maps import find_peaks
 from kinopsis.core.tracking.window import CELLS, Window
 
@@ -54,6 +55,11 @@ class Twins:
     def overlapping(self) -> bool:
         return bool(self._twin and self._twin.passing)
 
+    @property
+    def threat(self) -> float:
+        """From 0 to 1: a poor likeness would not win anyway, and must not displace the target."""
+        return ramp(self._twin.score, 0.25, 0.9) if self._twin else 0.0
+
     def beside(self, window: Window, centre: Doubles) -> list[Doubles]:
         """Where the look-alike is, if it is known and stands apart from a target at `centre`."""
         twin = self._twin
@@ -82,7 +88,7 @@ class Twins:
                 if APART < abs(other - own) < 1.4
                 and abs(np.angle((other - own) / twin.offset)) < 1
                 and min(abs(own - middle), abs(other - middle)) < 0.4
-                and score < twin.score + 0.5
+                and score < twin.score + 0.35
             ]
             if pairs:
                 best = max(pairs, key=lambda pair: pair[0])[1]

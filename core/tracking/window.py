@@ -4,6 +4,7 @@ Its cost depends on neither the frame's size nor the target's. A map over a wind
 the scores, has a point for every second pixel, and the window's centre at index `CELLS`.
 """
 
+import math
 from functools import cached_property
 
 import cv2
@@ -23,7 +24,9 @@ FOURIER = Fourier(CELLS, 13)  # the filter has little to say in shorter waves
 REACH = 4.1  # the window's side, in target sizes
 SQUARING = 0.75  # the power of the aspect that the window keeps
 TAPER = 0.75  # the share of the half side over which features fade out
-ALIASING = 1.7  # frame pixels a window pixel, from which four samples are averaged
+# Frame pixels a window pixel: from which it averages four samples, and from which only two in one
+# row, because fetching rows that lie far apart is slow.
+ALIASING, SPARSE = 1.7, 6.0
 # Of each group of features: its energy, and the variance that is only noise.
 GRADIENTS, BRIGHTNESS, HUE = (2.2, 0.002), (0.2, 25.0), (0.9, 4.0)
 SHADE = 100.0  # grey levels; see `pixels.opponent_colours`
@@ -93,20 +96,23 @@ class Window:
 
 def cut(image: Image, target: Placement, shape: Doubles, side: int) -> Image:
     """A BGR square, with the target upright in its middle and `shape` pixels large."""
-    if target.width * target.height > ALIASING**2 * shape[0] * shape[1]:
-        square = halved(_warp(image, target, 2 * shape, 2 * side, cv2.INTER_NEAREST))
-    else:
-        square = _warp(image, target, shape, side, cv2.INTER_LINEAR)
-    return in_colour(square)
+    shrinking = target.size / math.sqrt(shape[0] * shape[1])
+    if shrinking < ALIASING:
+        return in_colour(_warp(image, target, shape, (side, side), cv2.INTER_LINEAR))
+    across, down = 2, 2 if shrinking < SPARSE else 1
+    size = across * side, down * side
+    samples = _warp(image, target, shape * (across, down), size, cv2.INTER_NEAREST)
+    return in_colour(np.asarray(cv2.resize(samples, (side, side))))
 
 
-def _warp(image: Image, target: Placement, shape: Doubles, side: int, sampling: int) -> Image:
+def _warp(
+    image: Image, target: Placement, shape: Doubles, size: tuple[int, int], sampling: int
+) -> Image:
     (a, b), (c, d) = target.axes(shape).tolist()
-    x, y, half = target.x - 0.5, target.y - 0.5, (side - 1) / 2
-    matrix = np.array([[a, b, x - (a + b) * half], [c, d, y - (c + d) * half]])
+    x, y, across, down = target.x - 0.5, target.y - 0.5, (size[0] - 1) / 2, (size[1] - 1) / 2
+    matrix = np.array([[a, b, x - a * across - b * down], [c, d, y - c * across - d * down]])
     flags = sampling | cv2.WARP_INVERSE_MAP
-    square = cv2.warpAffine(image, matrix, (side, side), None, flags, cv2.BORDER_REPLICATE)
-    return np.asarray(square)
+    return np.asarray(cv2.warpAffine(image, matrix, size, None, flags, cv2.BORDER_REPLICATE))
 
 
 def halved(image: Image) -> Image:

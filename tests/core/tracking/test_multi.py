@@ -25,6 +25,17 @@ def test_ids_hold_when_targets_cross(seed, look, apart):
     assert on(tracks, frames[-1])
 
 
+def test_a_crowd_is_followed_through_a_sudden_turn():
+    many = MultiTracker()
+    for i in range(50):
+        things = [
+            thing(30 + 60 * (k % 5), 90 + 110 * (k // 5) - 2 * abs(i - 25), k) for k in range(10)
+        ]
+        for each in things if i == 0 else ():
+            many.add(box_of(each))
+        assert on(many.update(picture(*things), i / 30), things, 0.75)
+
+
 def test_targets_are_added_and_removed_and_no_id_comes_back():
     things, many = (thing(80, 80), thing(200, 150, 1)), MultiTracker()
     image = picture(*things)

@@ -70,6 +70,15 @@ def test_an_exact_copy_that_passes_in_front_does_not_take_the_track(heading):
     assert overlaps(follow(path, draw), path)[-8:].min() > 0.7
 
 
+@pytest.mark.parametrize("zoom", [3, 8])
+def test_large_frames_give_boxes_in_their_own_pixels(zoom):
+    path = [thing(140 + 2 * i, 120) for i in range(10)]
+    images = [cv2.resize(picture(at), None, fx=zoom, fy=zoom) for at in path]
+    tracker = Tracker(images[0], np.multiply(box_of(path[0]), zoom))
+    last = [tracker.update(image, i / 30) for i, image in enumerate(images)][-1]
+    assert np.divide(last.box, zoom) == pytest.approx(box_of(path[-1]), abs=1)
+
+
 def test_a_seed_repeats_exactly():
     path = [thing(100 + 2 * i, 100) for i in range(8)]
     first, again, other = ([t.box for t in follow(path, seed=seed)] for seed in (1, 1, 2))
