@@ -95,6 +95,8 @@ def checked_detections(boxes: Any) -> tuple[Box, ...]:
         raise InputError(f"{len(checked)} detections are past the limit of {MAX_DETECTIONS}")
     if not np.isfinite(checked).all():
         raise InputError("detections must be finite")
+    if any(min(box[2:]) < 0 for box in checked):
+        raise InputError("detections must be x,y,w,h, with no negative width or height")
     return checked
 
 

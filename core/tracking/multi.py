@@ -33,6 +33,7 @@ from kinopsis.core.tracking.boxes import (
 )
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.portrait import portray, recognise
+from kinopsis.core.tracking.reporting import Stopwatch
 from kinopsis.core.tracking.track import Portrait, TargetTracker, Track
 from kinopsis.core.tracking.tracker import Company, Tracker
 
@@ -99,7 +100,7 @@ class MultiTracker:
         self._past: deque[_Moment] = deque()
         self._size: tuple[int, int] | None = None
         self._panning = Panning()
-        self._frames, self._time = 0, math.inf
+        self._frames, self._stopwatch = 0, Stopwatch()
         self._movers = None
         if auto:
             finder = import_module("kinopsis.core.tracking.motion").MotionFinder()
@@ -139,9 +140,10 @@ class MultiTracker:
         image = checked_image(image)
         self._size = image.shape[1], image.shape[0]
         detections = None if detections is None else checked_detections(detections)
+        elapsed = self._stopwatch.lap(time)
         followed = bool(self._targets)
         if followed:
-            self._follow(image, time)
+            self._follow(image, time, elapsed)
         now = _Moment(time, image, {})
         for id in list(self._waiting):
             self._begin(id, clipped_box(self._waiting.pop(id), self._size), [now], added=True)
@@ -183,10 +185,9 @@ class MultiTracker:
             for p in portraits
         }
 
-    def _follow(self, image: Image, time: float) -> None:
+    def _follow(self, image: Image, time: float, elapsed: float) -> None:
         crowd = {id: target.track for id, target in self._targets.items()}
         pan = self._panning.update(image)
-        elapsed, self._time = time - self._time, time
         size = image.shape[1], image.shape[0]
         self._frames += 1
         pace = min(1 + len(crowd) // 3, 4)  # in a crowd, each target learns less often
@@ -324,7 +325,7 @@ def _coasted(
     """The track a frame later, if it is so clear, slow and alone that it need not be measured."""
     (x, y, w, h), (vx, vy) = track.box, track.velocity
     step = max(elapsed * math.hypot(vx, vy), math.hypot(*pan))
-    if track.confidence < 0.8 or not 0 < elapsed < 0.05 or step > 0.1 * math.sqrt(w * h):
+    if track.confidence < 0.8 or elapsed > 0.05 or step > 0.1 * math.sqrt(w * h):
         return None
     for left, top, width, height in (other.box for other in others):
         if left < x + w and x < left + width and top < y + h and y < top + height:

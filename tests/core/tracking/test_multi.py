@@ -90,7 +90,9 @@ def test_a_slow_detector_starts_and_ends_tracks(delay):
     assert tracks == ()
 
 
-@pytest.mark.parametrize("boxes", [[(1, 2, 3)], [(1, 2, 3, np.inf)], 7, [(0, 0, 9, 9)] * 1001])
+@pytest.mark.parametrize(
+    "boxes", [[(1, 2, 3)], [(1, 2, 3, np.inf)], [(9, 9, -3, 3)], 7, [(0, 0, 9, 9)] * 1001]
+)
 def test_bad_detections_are_refused(boxes):
     with pytest.raises(InputError, match="detections"):
         MultiTracker().update(picture(), 0.0, boxes)
