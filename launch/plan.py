@@ -1,5 +1,6 @@
 """A launch file: which nodes run, and with what settings. `kinopsis run` builds one from flags."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -56,8 +57,9 @@ def assign(table: dict[str, Any], assignment: str, prefix: str = "") -> None:
     """Apply `node.key=value`, where the value is TOML, or else plain text."""
     key, equals, text = assignment.partition("=")
     node, dot, setting = f"{prefix}{key.strip()}".partition(".")
-    if not (equals and dot and setting):
-        raise InputError(f"{assignment!r} should read {'' if prefix else 'NODE.'}KEY=VALUE")
+    if not (equals and dot and re.fullmatch(r"[\w/.@-]+", f"{node}.{setting}") and setting):
+        # It is not quoted, since it may be an address with a password.
+        raise InputError(f"a setting should read {'' if prefix else 'NODE.'}KEY=VALUE")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
@@ -65,7 +67,7 @@ def assign(table: dict[str, Any], assignment: str, prefix: str = "") -> None:
     try:
         table["nodes"][node][setting] = value
     except (KeyError, TypeError):
-        raise InputError(f"{assignment!r}: this pipeline has no node called {node!r}") from None
+        raise InputError(f"{node}.{setting}: this pipeline has no node called {node!r}") from None
 
 
 def validated(model: type[Model], table: dict[str, Any], folder: Path, where: str = "") -> Model:
