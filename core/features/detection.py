@@ -11,7 +11,7 @@ from kinopsis.core.features.pyramid import BORDER, Pyramid
 _WEAKEST = 1900.0  # a response; that of sensor noise stays under it
 _MARGIN = 4  # half-resolution pixels
 _TILES = 40
-_CELLS = 4.5  # in the mean spacing of corners, which keep two cells apart
+_CELLS = 5.5  # in the mean spacing of corners, which keep two cells apart
 _ENOUGH = 120  # corners
 
 

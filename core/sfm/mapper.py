@@ -35,7 +35,7 @@ class Mapper:
         self._index = PlaceIndex()
         self._recent: list[int] = []  # the keyframes that an adjustment may move
         self._view: View | None = None  # of the newest keyframe
-        self._adjusted, self._next_survey = 0, 0  # counts of keyframes
+        self._adjusted, self._next_survey = 0, 1  # counts of keyframes
         for keyframe in atlas.keyframes():
             self._remember(keyframe)
         while atlas.full:
@@ -62,9 +62,10 @@ class Mapper:
 
     def start(self, first: View, pose: Doubles, second: View, first_from_second: Doubles) -> None:
         """Give depth to a map that has none in view, keeping the scene at its usual distance."""
-        self._adjusted = self._next_survey = min(self._adjusted, 3)
-        self.begin(first, pose, self.nearness)
+        self._adjusted, self._next_survey = min(self._adjusted, 3), 1
         now, then = second.shared_with(first)
+        first.barred[then], first.suspicion[then] = second.barred[now], second.barred[now]
+        self.begin(first, pose, self.nearness)
         second.points[:], second.rematched[:] = -1, False
         second.points[now] = first.points[then]
         step = rigid(first_from_second[:3, :3], first_from_second[:3, 3] / self.nearness)
@@ -92,9 +93,14 @@ class Mapper:
         return view is self._view
 
     def revise(self, view: View) -> None:
-        """The newest keyframe's view may have learnt its velocities better."""
-        if self.made_of(view):
-            self.atlas.sightings[self.keyframe, : len(view.ids), 5:] = view.sightings[:, 5:]
+        """A frame after a keyframe its velocities are known better, and there is time to spare."""
+        if not self.made_of(view):
+            return
+        self.atlas.sightings[self.keyframe, : len(view.ids), 5:] = view.sightings[:, 5:]
+        if self._adjusted >= self._next_survey and len(window := self._stretch()) >= 3:
+            # Often at first, and seldom once the optics are known.
+            self._next_survey = self._adjusted + min(self._adjusted // 3 + 2, 2 * _SURVEYED)
+            survey(self.atlas, self.optics, window)
 
     def due(self, view: View, pose: Doubles, inliers: int) -> bool:
         if not self._recent:
@@ -134,7 +140,6 @@ class Mapper:
             self._triangulate(view)
             self._rematch(view)
             self._adjust()
-            self._survey()
             self._seek_loop(view)
         self._tidy(view)
 
@@ -203,23 +208,21 @@ class Mapper:
             view.rematched[corners] = True
 
     def _adjust(self) -> None:
+        self._adjusted += 1
+        refocus = abs(self.optics.expected[0][0] - self.optics.learnt[0]) > _REFOCUS
+        if refocus and len(window := self._stretch()) >= 3:
+            adjust(self.atlas, self.optics, window[1:], window[:1], 4 * _ITERATIONS)
         recent = np.array(self._recent)
         connected = self.atlas.shared(self.atlas.links[self.keyframe])[recent] >= _CONNECTED
         self._adjust_window(recent[connected], _FIXED, _ITERATIONS)
 
-    def _survey(self) -> None:
-        """Often at first, and seldom once the optics are known."""
-        atlas, optics = self.atlas, self.optics
-        held = atlas.held[self.keyframe]
-        self._adjusted += 1
+    def _stretch(self) -> Ints:
+        """The newest keyframes, as far back as they were all held, or all measured."""
+        atlas = self.atlas
         window = atlas.keyframes(self.number)[-_SURVEYED:]
-        alike = (atlas.held[window] == held) & (atlas.serials[window] > self.atlas.loaded)
-        window = window[np.logical_and.accumulate(alike[::-1])[::-1]]
-        if self._adjusted >= self._next_survey and len(window) >= 3:
-            self._next_survey = self._adjusted + min(self._adjusted // 3 + 2, 2 * _SURVEYED)
-            survey(atlas, optics, window)
-            if abs(optics.expected[0][0] - optics.learnt[0]) > _REFOCUS:
-                adjust(atlas, optics, window[1:], window[:1], 4 * _ITERATIONS)
+        alike = atlas.held[window] == atlas.held[self.keyframe]
+        alike &= atlas.serials[window] > atlas.loaded
+        return np.asarray(window[np.logical_and.accumulate(alike[::-1])[::-1]])
 
     def _adjust_window(self, free: Ints, most_fixed: int, iterations: int) -> None:
         atlas = self.atlas

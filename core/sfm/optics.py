@@ -18,7 +18,10 @@ _GUESSED_FOCAL = 0.7  # of the image's longer side
 _SIGMAS = {True: (0.01, 0.02, 0.015), False: (0.3, 0.1, 0.015)}  # calibrated or not
 _TURN_SIGMAS = {True: np.array([1, 1, 0.002]), False: np.array([0.02, 0.02, 0.002])}
 _SAVED_SIGMAS = np.array([0.005, 0.003, 0.002])
-_LIMITS = np.array([[-1.2, -0.45, -0.06], [1.5, 0.3, 0.06]])
+_LIMITS = {  # least and most
+    True: np.array([[-0.035, -0.06, -0.06], [0.035, 0.06, 0.06]]),
+    False: np.array([[-1.2, -0.45, -0.06], [1.5, 0.3, 0.06]]),
+}
 _REDETECTION = 0.0015  # as a share of the image's size
 _MEDIAN_ERROR = 0.9  # of chi-square with two degrees of freedom, less what the fit took
 _SMEAR = 0.001  # seconds of a corner's motion that blur and jitter leave unsure
@@ -57,7 +60,7 @@ class Optics:
         self.set(np.zeros(3))
 
     def set(self, learnt: Doubles) -> None:
-        self.learnt = np.clip(learnt, *_LIMITS)
+        self.learnt = np.clip(learnt, *_LIMITS[self.calibrated])
         given, gain = self._given, float(np.exp(self.learnt[0]))
         k1, k2, *rest = (*given.distortion, 0.0, 0.0)[: max(len(given.distortion), 2)]
         bend = float(self.learnt[1])
@@ -70,7 +73,8 @@ class Optics:
     def expected(self) -> tuple[Doubles, Doubles]:
         """The prior for one adjustment: its mean and its information."""
         information = self._prior + self._evidence
-        return np.linalg.solve(information, self._pull).astype(float), information
+        mean = np.linalg.solve(information, self._pull)
+        return np.clip(mean, *_LIMITS[self.calibrated]), information
 
     @property
     def summary(self) -> Doubles:
@@ -87,11 +91,11 @@ class Optics:
                 f"the map was made from {width:.0f}x{height:.0f} frames, not {size[0]}x{size[1]}"
             )
         learnt = np.array([math.log(focal / self.camera.fx), k1 - self.packed[6], readout])
-        if fisheye != self.packed[4] or (self.calibrated and abs(learnt[0]) > 0.1):
+        if fisheye != self.packed[4] or (self.calibrated and abs(learnt[0]) > 0.05):
             raise InputError("the map was made with another lens, or another calibration file")
-        self._evidence = _FIRMNESS * np.diag(_SAVED_SIGMAS**-2)
-        self._pull = (self._prior + self._evidence) @ np.clip(learnt, *_LIMITS)
         self.set(learnt)
+        self._evidence = _FIRMNESS * np.diag(_SAVED_SIGMAS**-2)
+        self._pull = (self._prior + self._evidence) @ self.learnt
 
     @property
     def sigmas(self) -> Doubles:

@@ -20,6 +20,7 @@ _HEIGHTS = (np.arange(24) + 0.5) / 24
 _AROUND = np.sqrt(1 - _HEIGHTS**2) * np.exp(2.39996j * np.arange(24))  # by the golden angle
 _DIRECTIONS = np.column_stack([_AROUND.real, _AROUND.imag, _HEIGHTS])  # the sign comes free
 _CAUCHY = 3.0
+_WORST = 12.0  # no corner costs more, or a compromise with a moving thing would win
 _MIN_PARALLAX = 2.5  # the median that no rotation explains, in standard deviations
 _AMPLE_PARALLAX = 25.0  # beyond it, waiting will not settle a flat scene's two explanations
 _MARGIN = 25.0  # of cost, by which the best explanation must beat a different one
@@ -100,8 +101,8 @@ def _refine(
                 squared = scale * error * error
                 if last:  # a point in front moves away from the direction of travel
                     along = scale * (ta - tb) ** 2
-                    ahead += math.log(1 + (squared + (along if ta < tb else 0.0)) / width)
-                    behind += math.log(1 + (squared + (along if ta > tb else 0.0)) / width)
+                    ahead += math.log(1 + min(squared + along * (ta < tb), _WORST) / width)
+                    behind += math.log(1 + min(squared + along * (ta > tb), _WORST) / width)
                     inliers += squared < 9
                 slide = error * (ta + tb) / (2 * spread)  # the error's divisor moves with t
                 by_t = mix(1.0, normal, slide / 2, mix(1.0, a, 1.0, b))

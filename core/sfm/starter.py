@@ -73,4 +73,4 @@ def _evenly(pixels: Floats, usable: Bools, size: tuple[int, int]) -> Ints:
     cells = (pixels[rows] // np.sqrt(size[0] * size[1] / _CELLS)) @ (1, 4096)
     order = np.argsort(cells, kind="stable")
     ranks = np.arange(len(rows)) - np.searchsorted(cells[order], cells[order])
-    return rows[order[ranks < _PER_CELL]]
+    return np.asarray(rows[order[ranks < _PER_CELL]])

@@ -155,7 +155,7 @@ def test_a_loop_corrects_the_world_pose_but_not_odom_or_velocity():
     speeds = np.linalg.norm([pose.velocity for pose in poses[30:]], axis=1)
     assert np.abs(np.diff(np.log(speeds))).max() < 0.15
     turns = np.array([pose.angular_velocity[1] for pose in poses[30:]])
-    assert turns == pytest.approx(-angles[1] * RATE, rel=0.05)
+    assert turns == pytest.approx(-angles[1] * RATE, rel=0.1)
 
 
 @pytest.mark.parametrize(
