@@ -76,7 +76,8 @@ class Presence:
 
     @property
     def confidence(self) -> float:
-        return min(max(self.score, 0.0), 1.0) * (1 - (1 - LOST) * ramp(self.doubt, 0.5, 0.8))
+        seen = min(max(self.score, 0.0), 1.0) * ramp(self.view, 0.18, 0.4)
+        return seen * (1 - (1 - LOST) * ramp(self.doubt, 0.5, 0.8))
 
     @property
     def lost(self) -> bool:
