@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,6 +114,13 @@ def intersection(first: ArrayLike, second: ArrayLike) -> Doubles:
     a, b = np.asarray(first, np.float64), np.asarray(second, np.float64)
     far = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
     return np.asarray((far - np.maximum(a[..., :2], b[..., :2])).clip(min=0).prod(axis=-1))
+
+
+def union(boxes: Sequence[Box]) -> Box:
+    """The box around them all."""
+    left, top = (min(box[axis] for box in boxes) for axis in (0, 1))
+    right, bottom = (max(box[axis] + box[axis + 2] for box in boxes) for axis in (0, 1))
+    return left, top, right - left, bottom - top
 
 
 def area(boxes: ArrayLike) -> Doubles:

@@ -18,22 +18,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinopsis.core.arrays import Box, Doubles, Image, checked_image
+from kinopsis.core.arrays import Box, Image, checked_image
 from kinopsis.core.errors import InputError
 from kinopsis.core.tracking.association import associate
 from kinopsis.core.tracking.boxes import (
     MAX_DETECTIONS,
     Placement,
-    area,
     checked_detections,
     clipped_box,
-    intersection,
-    iou,
+    union,
     visible_part,
 )
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.portrait import portray, recognise
 from kinopsis.core.tracking.reporting import Stopwatch
+from kinopsis.core.tracking.target import Target
 from kinopsis.core.tracking.track import Portrait, TargetTracker, Track
 from kinopsis.core.tracking.tracker import Company, Tracker
 
@@ -42,28 +41,9 @@ _MEMORY_BYTES = 128 << 20
 _CROWD = 6  # targets, from which the easy ones are measured only in every second frame
 _SMALLEST = 4  # pixels a side, of a box that starts a track
 _CONFIRMATIONS = 5  # frames in a row on which a moving thing must show
-_DISAGREEMENTS = 2  # in a row, before a track is moved to its detection
-# Seconds without evidence that end a track.
-_PATIENCE, _PATIENCE_HIDDEN, _PATIENCE_STILL = 0.5, 1.5, 5.0
 _PORTRAIT_PERIOD = 0.2  # seconds
 
 Start = Callable[[Image, Box, int], TargetTracker]  # from an image, a box and a seed
-
-
-@dataclass
-class _Target:
-    id: int
-    added: bool
-    track: Track
-    tracker: TargetTracker | None  # none from a restart until the target is recognised
-    born: float
-    supported: float  # when evidence last confirmed it
-    portrait: Image
-    portrayed: float
-    origin: Box  # where it was first seen
-    pan: Doubles = field(default_factory=lambda: np.zeros(2))  # that its tracker has yet to hear of
-    misses: int = 0
-    disagreements: int = 0
 
 
 class _Moment(NamedTuple):
@@ -95,7 +75,7 @@ class MultiTracker:
     ) -> None:
         self.next_id = 1
         self._start, self._memory, self._seed = start, memory, seed
-        self._targets: dict[int, _Target] = {}
+        self._targets: dict[int, Target] = {}
         self._waiting: dict[int, Box] = {}
         self._past: deque[_Moment] = deque()
         self._size: tuple[int, int] | None = None
@@ -178,12 +158,12 @@ class MultiTracker:
         by_id = {track.id: replace(track, state="lost", confidence=0.0) for track in tracks}
         self.next_id = next_id
         self._waiting.clear()
-        self._targets = {
-            p.id: _Target(
-                p.id, p.added, by_id[p.id], None, time, time, p.pixels, time, by_id[p.id].box
+        self._targets.clear()
+        for each in portraits:
+            track = by_id[each.id]
+            self._targets[each.id] = Target(
+                each.id, each.added, track, None, each.pixels, track.box, time, time, time
             )
-            for p in portraits
-        }
 
     def _follow(self, image: Image, time: float, elapsed: float) -> None:
         crowd = {id: target.track for id, target in self._targets.items()}
@@ -198,8 +178,7 @@ class MultiTracker:
                 others = [track for id, track in crowd.items() if id != target.id]
                 target.pan = target.pan + pan
                 rests = len(crowd) >= _CROWD and (self._frames + target.id) % 2
-                if rests and (coasted := _coasted(target.track, others, pan, elapsed, size)):
-                    target.track = coasted
+                if rests and target.coast(others, pan, elapsed, size):
                     continue
                 company, target.pan = Company(target.pan, others, pace), np.zeros(2)
                 target.track = target.tracker.update(image, time, company)
@@ -208,7 +187,7 @@ class MultiTracker:
             if target.track.confidence > 0.8 and abs(time - target.portrayed) > _PORTRAIT_PERIOD:
                 target.portrait, target.portrayed = portray(image, target.track.box), time
 
-    def _seek(self, target: _Target, image: Image, time: float) -> None:
+    def _seek(self, target: Target, image: Image, time: float) -> None:
         """Look where its velocity has taken it; failing that, at a new place in each frame."""
         size = image.shape[1], image.shape[0]
         box, gap = target.track.box, time - target.born
@@ -228,17 +207,10 @@ class MultiTracker:
             tracker.update(moment.image, moment.time)
         old = self._targets.get(id)
         track = replace(tracker.track, velocity=old.track.velocity) if old else tracker.track
-        born, portrait = old.born if old else now.time, portray(first.image, box)
-        self._targets[id] = _Target(
-            id,
-            added,
-            track,
-            tracker,
-            born,
-            now.time,
-            portrait,
-            now.time,
-            old.origin if old else box,
+        origin, born = (old.origin, old.born) if old else (box, now.time)
+        portrait = portray(first.image, box)
+        self._targets[id] = Target(
+            id, added, track, tracker, portrait, origin, born, now.time, now.time
         )
         for moment in moments[:-1]:
             moment.boxes[id] = box
@@ -250,63 +222,40 @@ class MultiTracker:
         then, now = moments[0], moments[-1]
         targets = list(self._targets.values())
         known = [then.boxes.get(target.id, target.track.box) for target in targets]
-        reaches = [_reach(*each) for each in zip(targets, known, strict=True)] if blobs else known
+        reaches = list(map(Target.reach, targets, known)) if blobs else known
         pairs, touched = associate(reaches, boxes)
         taken = {i for each in touched for i in each} if blobs else set(pairs.values())
         for row, target in enumerate(targets):
-            claims = touched[row] if blobs else [pairs[row]] if row in pairs else []
-            if not claims and not target.added and (blobs or target.track.state == "lost"):
-                free = [i for i in range(len(boxes)) if ripe[i] and i not in taken]
-                claims = [i for i in free if _could_be(target, known[row], boxes[i])][:1]
-                taken.update(claims)
             if target.added:
                 continue
+            claims = touched[row] if blobs else [pairs[row]] if row in pairs else []
+            if not claims and (blobs or target.track.state == "lost"):
+                free = [i for i in range(len(boxes)) if ripe[i] and i not in taken]
+                claims = [i for i in free if target.could_be(known[row], boxes[i])][:1]
+                taken.update(claims)
             if not claims:
-                target.misses += 1
-                if target.misses > 1 and now.time - target.supported > self._patience(target):
+                if target.has_ended(now.time, may_rest=bool(self._movers)):
                     del self._targets[target.id]
                 continue
             target.supported, target.misses = now.time, 0
-            box = _union([boxes[i] for i in claims])
+            box = union([boxes[i] for i in claims])
             sharers = [
                 other
                 for other, each in zip(targets, touched, strict=True)
                 if other is not target and not set(claims).isdisjoint(each)
             ]
-            if body := next(
-                (each for each in sharers if blobs and _is_limb(target, each, box)), None
-            ):
-                body.origin = _union([body.origin, target.origin])
+            if bodies := [other for other in sharers if blobs and target.is_limb_of(other, box)]:
+                bodies[0].origin = union([bodies[0].origin, target.origin])
                 del self._targets[target.id]
             elif sharers:
                 target.disagreements = 0
-            else:
-                self._correct(target, known[row], box, moments, blobs)
+            elif target.has_strayed(known[row], box, now.time, blobs) and min(box[2:]) >= _SMALLEST:
+                self._begin(target.id, box, moments)
         for i, box in enumerate(boxes):
             room = len(self._targets) < MAX_TARGETS
             if ripe[i] and i not in taken and room and min(box[2:]) >= _SMALLEST:
                 self._begin(self.next_id, box, moments)
                 self.next_id += 1
-
-    def _correct(
-        self, target: _Target, known: Box, box: Box, moments: Sequence[_Moment], blob: bool
-    ) -> None:
-        """Restart a track that has strayed from its evidence. A small blob may be just a limb."""
-        lost = target.track.state == "lost"
-        target.disagreements = target.disagreements + 1 if lost or iou(known, box) < 0.6 else 0
-        part = blob and not lost and 1.2 * intersection(known, box) > area(box) < 0.55 * area(known)
-        young = moments[-1].time - target.born < 0.4
-        needed = 15 * _DISAGREEMENTS if part and not young else _DISAGREEMENTS
-        if target.disagreements >= needed and min(box[2:]) >= _SMALLEST:
-            self._begin(target.id, box, moments)
-
-    def _patience(self, target: _Target) -> float:
-        """A thing that has moved for long may also rest for long."""
-        if target.track.state == "lost":
-            return _PATIENCE_HIDDEN
-        if self._movers:
-            return min(max(target.supported - target.born, _PATIENCE), _PATIENCE_STILL)
-        return _PATIENCE
 
     def _remember(self, now: _Moment) -> None:
         if self._memory:
@@ -317,44 +266,3 @@ class MultiTracker:
             most = _MEMORY_BYTES // now.image.nbytes
             while len(self._past) > most or abs(now.time - self._past[0].time) > self._memory:
                 self._past.popleft()
-
-
-def _coasted(
-    track: Track, others: Sequence[Track], pan: Doubles, elapsed: float, frame: tuple[int, int]
-) -> Track | None:
-    """The track a frame later, if it is so clear, slow and alone that it need not be measured."""
-    (x, y, w, h), (vx, vy) = track.box, track.velocity
-    step = max(elapsed * math.hypot(vx, vy), math.hypot(*pan))
-    if track.confidence < 0.8 or elapsed > 0.05 or step > 0.1 * math.sqrt(w * h):
-        return None
-    for left, top, width, height in (other.box for other in others):
-        if left < x + w and x < left + width and top < y + h and y < top + height:
-            return None
-    box = x + elapsed * vx, y + elapsed * vy, w, h
-    return replace(track, box=visible_part(box, frame))
-
-
-def _could_be(target: _Target, known: Box, box: Box) -> bool:
-    """Whether an unclaimed box is near enough, and of the size, to be a target that slipped."""
-    old, new = Placement.of(known), Placement.of(box)
-    reach = (2.0 if target.track.state == "lost" else 1.0) * max(old.size, new.size)
-    return math.dist(old[:2], new[:2]) < reach and 0.5 * old.size < new.size < 2 * old.size
-
-
-def _reach(target: _Target, box: Box) -> Box:
-    """One who has stayed on the spot owns whatever moves there."""
-    stayed = intersection(target.origin, box) > 0.5 * area(box)
-    return _union([target.origin, box]) if stayed else box
-
-
-def _is_limb(target: _Target, other: _Target, blob: Box) -> bool:
-    """Whether two tracks in one blob began there, as parts of one thing that moves on the spot."""
-    return other.id < target.id and all(
-        intersection(each.origin, blob) > 0.5 * area(each.origin) for each in (target, other)
-    )
-
-
-def _union(boxes: Sequence[Box]) -> Box:
-    left, top = (min(box[axis] for box in boxes) for axis in (0, 1))
-    right, bottom = (max(box[axis] + box[axis + 2] for box in boxes) for axis in (0, 1))
-    return left, top, right - left, bottom - top

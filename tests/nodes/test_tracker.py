@@ -10,7 +10,7 @@ import pytest
 
 from kinopsis.core.tracking.boxes import iou
 from kinopsis.stream import Detections, Publisher, subscribe
-from support.processes import kinopsis, refusal, started
+from support.processes import eventually, kinopsis, refusal, started
 from support.targets import box_of, picture, thing
 
 
@@ -64,11 +64,11 @@ def test_a_bad_box_is_refused_with_the_frame_size(clip, tmp_path, box):
     assert not (tmp_path / "out").exists()
 
 
-def test_commands_detections_and_a_restart():
+def test_commands_detections_and_a_restart(tmp_path):
     with (
         subscribe("status", timeout=200) as statuses,
         subscribe("tracks", timeout=0.3) as published,
-        started("run", "bus", "--track", "detections"),
+        started("run", "bus", "--track", "detections", "--out", tmp_path),
         Publisher("frames") as frames,
         Publisher("detections") as detections,
     ):
@@ -97,6 +97,7 @@ def test_commands_detections_and_a_restart():
         assert "320x240" in refusal("add", "999,0,9,9")
         tracks = show(things(0), lambda seen: set(seen) == {1, 2}, [box_of(things(0)[1])])
         assert iou([t.box for t in tracks], list(map(box_of, things(0)))).min() > 0.9
+        eventually(lambda: len(rows(tmp_path / "tracks.csv")) > 1)  # on disk while it runs
 
         os.kill(pid, signal.SIGKILL)
         truth = box_of(things(10)[0])

@@ -25,6 +25,17 @@ def test_ids_hold_when_targets_cross(seed, look, apart):
     assert on(tracks, frames[-1])
 
 
+def test_ids_that_auto_gave_hold_when_they_cross():
+    many = MultiTracker(auto=True)
+    for i in range(70):
+        things = thing(50 + 3 * i, 120), thing(270 - 3 * i, 126, 1)
+        tracks = many.update(picture(*things), i / 30)
+        if i == 20:
+            ids = [track.id for track in sorted(tracks, key=lambda track: track.box)]
+    assert [track.id for track in sorted(tracks, key=lambda track: track.box)] == ids[::-1]
+    assert sorted(ids) == [1, 2]
+
+
 def test_a_crowd_is_followed_through_a_sudden_turn():
     many = MultiTracker()
     for i in range(50):
