@@ -17,6 +17,7 @@ _PER_KEYFRAME = (
     "poses",
     "nearness",
     "held",
+    "drifts",
     "neighbours",
     "links",
     "sightings",
@@ -37,6 +38,7 @@ class Atlas:
         self.poses = np.zeros((capacity, 4, 4))  # world_from_camera
         self.nearness = np.ones(capacity)  # the median inverse distance of what it sees
         self.held = np.zeros(capacity, bool)  # its position was never measured
+        self.drifts = np.zeros((capacity, 7, 7))  # see `drift`
         self.neighbours = np.full((capacity, 2), -1)  # the keyframe before, and the oldest alike
         self.links = np.full((capacity, MAX_CORNERS), -1)  # each corner's point, or -1
         self.sightings = np.zeros((capacity, MAX_CORNERS, 7), np.float32)  # see `View`
@@ -187,6 +189,8 @@ class Atlas:
         self.covariances[points, :, 2] /= gain
         self.poses[keyframes] = poses
         self.nearness[keyframes] /= gains
+        self.drifts[keyframes, :3] *= gains[:, None, None]
+        self.drifts[keyframes, :, :3] *= gains[:, None, None]
 
     def estimate(self, number: int, most_points: int | None = None) -> MapEstimate:
         keyframes = self.keyframes(number)

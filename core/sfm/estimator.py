@@ -22,6 +22,7 @@ from kinopsis.core.geometry.rigid import (
     rotation_vector,
 )
 from kinopsis.core.sfm.atlas import Atlas
+from kinopsis.core.sfm.drift import drift_at, record_drift
 from kinopsis.core.sfm.estimates import MapEstimate, PoseEstimate, State
 from kinopsis.core.sfm.mapper import Mapper
 from kinopsis.core.sfm.motion import Glimpse, Motion, Mounting
@@ -288,18 +289,20 @@ class StructureFromMotion:
             self._step[:3, 3] *= gain
             self._motion.rescale(gain)
         fit = fit_pose(self._optics, self.atlas, view.points, view.sightings, mapper.pose)
+        record_drift(self.atlas, mapper.keyframe, fit.covariance)
         established = (view.points >= 0) & (self.atlas.counts[view.points] >= 3) & ~view.rematched
         self._optics.learn_noise(fit.errors[established])
         return fit
 
     def _covariance(self, fit: Fit, positioned: bool) -> Doubles:
+        drift = drift_at(self.atlas, self._mapper.keyframe, fit.pose)[:6, :6]
         if positioned:
-            return fit.covariance.copy()
+            return drift + fit.covariance
         # An unmeasured position may be anywhere in the scene, and shows as error in the rotation.
         covariance = np.eye(6) / self._mapper.nearness**2
         false_turn = self._starter.false_turn if self._starter else 0.0
         covariance[3:, 3:] = fit.covariance[3:, 3:] + false_turn**2 * np.eye(3)
-        return covariance
+        return drift + covariance
 
     def _estimate(self, **fields: Any) -> PoseEstimate:
         return PoseEstimate(

@@ -166,6 +166,7 @@ class Mapper:
         self.keyframe = atlas.add_keyframe(view, pose, self.number, nearness, held)
         self._view, atlas.lens = view, self.optics.summary
         atlas.neighbours[self.keyframe] = before if atlas.maps[before] == self.number else -1
+        atlas.drifts[self.keyframe] = atlas.drifts[before] * (atlas.maps[before] == self.number)
         self._recent = [*self._recent[1 - _FREE :], self.keyframe]
         new = np.flatnonzero((view.points < 0) & ~view.barred)
         sightings = view.sightings[new]

@@ -152,6 +152,8 @@ def test_a_loop_corrects_the_world_pose_but_not_odom_or_velocity():
     refined = odometry.sfm.refined_map()
     corrected = pose_matrix(refined.trajectory[20 - len(path)])
     assert degrees_between(corrected, again.world_from_camera) < 0.7
+    doubts = [pose.covariance[3:, 3:].trace() for pose in poses]
+    assert doubts[30] < doubts[170] > 2 * doubts[-1]
     speeds = np.linalg.norm([pose.velocity for pose in poses[30:]], axis=1)
     assert np.abs(np.diff(np.log(speeds))).max() < 0.15
     turns = np.array([pose.angular_velocity[1] for pose in poses[30:]])
@@ -223,7 +225,7 @@ def test_heading_and_time_to_contact():
     assert 0.3 < np.sqrt(np.mean(np.square(misses))) < 2
 
 
-def test_uncertainties_are_the_size_of_the_errors():
+def test_uncertainties_cover_the_errors():
     odometry = Odometry(CAMERA)
     poses = fly(odometry, film(SWAY, Scene(blocks=())))
     got, want = tracked(poses, SWAY)
@@ -235,7 +237,8 @@ def test_uncertainties_are_the_size_of_the_errors():
     off_the_walls = np.abs(
         np.hstack([cloud.points * metres - low, cloud.points * metres - high])
     ).min(1)
-    assert 0.3 < np.sqrt(np.mean(misses**2)) < 3
+    assert np.abs(misses).max() < 3
+    assert sigmas.max() * metres < 0.1
     assert 0.1 < np.median(off_the_walls / (metres * cloud.sigmas)) < 2
 
 
