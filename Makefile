@@ -16,7 +16,7 @@ demo: setup
 	test -t 0 && test -t 1 && view=--view; $(BIN)/kinopsis demo $$view
 
 test: setup
-	$(BIN)/pytest --quiet --numprocesses 2
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
 
 # mypy and editors find the four folders as kinopsis.* through this link.
 build/types/kinopsis:

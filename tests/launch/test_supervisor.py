@@ -42,14 +42,14 @@ def test_a_file_loses_nothing_and_side_topics_are_awaited(tmp_path, short_clip):
 def test_earlier_results_are_neither_overwritten_nor_mixed_in(tmp_path, short_clip):
     out = tmp_path / "out"
     out.mkdir()
-    (out / "report.html").write_text("earlier")
+    (out / "labels.csv").write_text("earlier")
     (out / "notes.txt").write_text("mine")
     file = launch_file(tmp_path, short_clip)
     assert "already holds results" in refusal("launch", file)
     assert "no such setting" in refusal("launch", file, "--overwrite", "--set", "meter.evry=2")
-    assert (out / "report.html").read_text() == "earlier"
+    assert (out / "labels.csv").read_text() == "earlier"
     kinopsis("launch", file, "--overwrite")
-    assert not (out / "report.html").exists() and (out / "notes.txt").read_text() == "mine"
+    assert not (out / "labels.csv").exists() and (out / "notes.txt").read_text() == "mine"
 
 
 @pytest.mark.parametrize(("how", "cause"), [("raise", "out of cheese"), ("exit", "status 3")])
