@@ -14,8 +14,8 @@ from kinopsis.core.sfm.optics import Optics, View
 from kinopsis.core.sfm.places import Place, locate, rematch
 from kinopsis.core.sfm.trail import Trail
 
-_FREE = 8  # keyframes that an adjustment moves
-_FIXED = 10  # and those that hold it in place
+_FREE = 11  # keyframes that an adjustment moves
+_FIXED = 9  # and those that hold it in place
 _ITERATIONS = 3
 _BASELINE = 0.06  # of the scene's distance, between keyframes
 _KEPT = 0.7  # the share of a keyframe's corners left at which the next is due

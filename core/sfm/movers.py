@@ -18,6 +18,7 @@ _RISE = 0.7  # of a corner's suspicion, when it moves
 _FADING = 0.9, 0.2  # and when it does not, while none or all of the barred move
 _SUSPECT = 0.25
 _MOST_BARRED = 0.6
+_FEWEST_FREE = 130  # corners: with fewer the pose errs, and still ones would seem to move
 
 
 def bar_movers(optics: Optics, view: View, pose: Doubles, last: View, last_pose: Doubles) -> None:
@@ -39,7 +40,8 @@ def bar_movers(optics: Optics, view: View, pose: Doubles, last: View, last_pose:
     agreed = np.sort(suspicion[nearest])[:, _NEIGHBOURS // 2 - 1]  # what most neighbours reach
     view.suspicion = agreed.copy()
     view.suspicion[now] = suspicion
-    view.barred = agreed > max(_SUSPECT, np.sort(agreed)[int((1 - _MOST_BARRED) * len(agreed))])
+    free = max(int((1 - _MOST_BARRED) * len(agreed)), _FEWEST_FREE)
+    view.barred = agreed > max(_SUSPECT, np.sort(agreed)[:free][-1])
     view.points[view.barred] = -1
 
 
