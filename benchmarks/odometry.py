@@ -1,7 +1,7 @@
 """Accuracy and CPU of the live poses, beside ORB-SLAM3.
 
     python benchmarks/odometry.py DATA --peer-python PYTHON_WITH_PYORBSLAM3
-    python benchmarks/odometry.py DATA --tables variants walk sizes
+    python benchmarks/odometry.py DATA --tables variants sizes doubts
 
 DATA/odometry/<name>/ holds video.mp4, camera.yaml and groundtruth.txt (TUM format). CPU time is
 that of features and sfm on one thread, without decoding.
@@ -126,6 +126,20 @@ def metres(folders, _):
             row(folder.name, seed, f"{got / want - 1:+.1%}")
 
 
+def doubts(folders, _):
+    """Aligned at the first frame, and scaled by the first third of the way."""
+    header("sequence", "median error of position, in standard deviations")
+    for folder in (each for each in folders if each.name != TURNING):
+        case = load(folder)
+        poses, truth = run(case)[0], np.linalg.inv(case.truth[0]) @ case.truth
+        rows = [i for i, pose in enumerate(poses) if pose.state == "tracking"]
+        got, want = np.array([poses[i].world_from_camera[:3, 3] for i in rows]), truth[rows, :3, 3]
+        early = slice(len(rows) // 3)
+        unit = (got[early] * want[early]).sum() / (got[early] ** 2).sum()
+        sigmas = np.sqrt([poses[i].covariance[:3, :3].trace() for i in rows])
+        row(folder.name, f"{np.median(np.linalg.norm(got - want / unit, axis=1) / sigmas):.1f}")
+
+
 def sizes(folders, _):
     header("colour frames", "ms a frame", "error, posed")
     folder = next(each for each in folders if each.name == "sevenscenes_kitchen")
@@ -173,12 +187,14 @@ def walk(*_):
 
 
 def main():
-    tables = {table.__name__: table for table in (walk, headline, metres, sizes, variants)}
+    tables = {table.__name__: table for table in (walk, headline, metres, sizes, variants, doubts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--peer-python")
     parser.add_argument("--rounds", type=int, default=1, help="of the peer, whose median counts")
-    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
+    parser.add_argument(
+        "--tables", nargs="+", choices=tables, default=["walk", "headline", "metres"]
+    )
     options = parser.parse_args()
     cv2.setNumThreads(1)
     folders = sorted(path.parent for path in options.data.glob("odometry/*/groundtruth.txt"))
