@@ -34,7 +34,9 @@ def command(video, camera, model, zoom=1.0):
 
 
 def peer_ms(python, script, *arguments):
-    printed = subprocess.check_output([python, Path(__file__).with_name(script), *arguments])
+    printed = subprocess.check_output(
+        [python, Path(__file__).with_name(script), *arguments], stderr=subprocess.DEVNULL
+    )
     return json.loads(printed.splitlines()[-1])["cpu_ms"]
 
 
@@ -117,27 +119,27 @@ def starting(five, scratch):
     yield "first run, which compiles", f"{run(*five, '--end', 0.1, env=cold).wall:.0f} s"
 
 
-def viewing(five, seconds=12):
-    """The tab asks for frames as fast as they come. The browser's own CPU is not counted."""
+def viewing(five, rounds=4, seconds=2.5):
+    """A tab asks for frames as fast as they come. The browser's own CPU is not counted."""
 
     def spent(process):
-        return sum(sum(each.cpu_times()[:2]) for each in family(process))
+        return sum(time.clock_gettime(~each.pid << 3 | 2) for each in family(process))  # CPU clocks
 
-    costs, deliveries = [], 0
-    for flags, tab_open in (((), False), (("--view",), False), (("--view",), True)):
-        with running(*five, "--realtime", *flags) as (process, name):
-            link = flags and re.search(r"http(\S+)", process.stderr.readline())[1]
-            next(frame for frame in subscribe("frames", name) if frame.index >= WARM_FRAMES)
+    costs, deliveries = [0.0, 0.0], 0
+    with running(*five, "--realtime", "--view") as (process, name):
+        link = re.search(r"http(\S+)", process.stderr.readline())[1]
+        next(frame for frame in subscribe("frames", name) if frame.index >= WARM_FRAMES)
+        for tab_open in (False, True) * rounds:  # in turn, since the machine's speed drifts
+            time.sleep(0 if tab_open else 1.3)  # for the view to fall asleep
             with connect(f"ws{link}stream", proxy=None) if tab_open else nullcontext() as tab:
                 before, end = spent(process), time.monotonic() + seconds
                 while tab and time.monotonic() < end:
                     tab.send("more")
                     deliveries += b'"kind":"frame"' in tab.recv()
                 time.sleep(max(end - time.monotonic(), 0))
-                costs.append(spent(process) - before)
-    yield "`--view` with no tab, against no view", f"{costs[1] / costs[0] - 1:+.0%} CPU"
-    rate = f"{deliveries / seconds:.0f} frames a second"
-    yield "an open tab, against none", f"{costs[2] / costs[1] - 1:+.0%} CPU, at {rate}"
+                costs[tab_open] += (spent(process) - before) / (time.monotonic() - end + seconds)
+    rate = f"{deliveries / seconds / rounds:.0f} frames a second"
+    yield "an open tab, against none", f"{costs[1] / costs[0] - 1:+.0%} CPU, at {rate}"
 
 
 def main():
