@@ -130,7 +130,9 @@ class Publisher:
             body,
         )
         if content is not None:
-            self._transmit(wire.encode(self._last))
+            self._transmit(data := wire.encode(self._last))
+            if self._ring:
+                self._ring.announce(data)
         return body
 
     def publish_blank(self, index: int, captured: float, step: wire.Step | None = None) -> None:
@@ -203,6 +205,10 @@ class Publisher:
         )
         self._transmit(wire.encode(ending))
         self._wait_until_read(self._count)
+        if self._kind is Frame:  # for direct readers that have lost their line
+            self._socket.send(wire.BLANK + wire.encode(ending))
+        if self._ring:
+            self._ring.announce(wire.encode(ending))
         if self._ring:
             clock.sleep(_SETTLE_SECONDS)  # a reader of the first frame has yet to ask for the ring
 

@@ -13,6 +13,7 @@ import struct
 import threading
 import time
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,10 @@ class RingWriter:
         self._memory = mmap.mmap(self._descriptor, size)
         self._sequences = memoryview(self._memory)[:_PAGE].cast("q")
         self._filled: dict[int, float] = {}  # when each slot was last taken, oldest first
-        self._listener = socket.socket(socket.AF_UNIX)
+        self._lines: list[socket.socket] = []  # to the readers that have not hung up
+        self._announced = b""
+        self._announcing = threading.Lock()
+        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._listener.bind(str(path))
         self._listener.listen()
         self._server = threading.Thread(target=self._serve, args=(sender,), daemon=True)
@@ -76,10 +80,17 @@ class RingWriter:
     def commit(self, slot: int, sequence: int) -> None:
         self._sequences[slot] = sequence
 
+    def announce(self, envelope: bytes) -> None:
+        with self._announcing:
+            self._announced = envelope
+            self._lines = [line for line in self._lines if _tell(line, envelope)]
+
     def close(self) -> None:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._server.join()
         self._listener.close()
+        for line in self._lines:
+            _hang_up(line)
         os.close(self._descriptor)
 
     def _invalidate(self, slot: int) -> bool:
@@ -91,27 +102,54 @@ class RingWriter:
     def _serve(self, sender: int) -> None:
         while True:
             try:
-                with self._listener.accept()[0] as reader:
-                    socket.send_fds(reader, [_SENDER.pack(sender)], [self._descriptor])
+                line = self._listener.accept()[0]
+                with self._announcing:  # so that the reader misses nothing as it changes over
+                    self._lines.append(line)
+                    line.setblocking(False)
+                    socket.send_fds(line, [_SENDER.pack(sender)], [self._descriptor])
+                    if self._announced:
+                        _tell(line, self._announced)
             except ConnectionError:
                 continue
             except OSError:
                 return
 
 
+def _tell(line: socket.socket, envelope: bytes) -> bool:
+    """False, and hang up, if the reader has gone or is hundreds of frames behind."""
+    try:
+        line.send(envelope, socket.MSG_NOSIGNAL)
+    except OSError:
+        _hang_up(line)
+        return False
+    return True
+
+
+def _hang_up(line: socket.socket) -> None:
+    with line, suppress(OSError):
+        line.shutdown(socket.SHUT_RDWR)  # closing alone would leave it to forked children
+
+
+def _dial(path: Path, timeout: float) -> tuple[socket.socket, int, int]:
+    """A line to the writer, its sender's number, and the descriptor of its memory."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
+        line.settimeout(timeout)
+        line.connect(str(path))
+        greeting, descriptors, _, _ = socket.recv_fds(line, _SENDER.size, 1)
+        if not descriptors:
+            raise ConnectionResetError
+        line.settimeout(None)
+        return line.dup(), _SENDER.unpack(greeting)[0], descriptors[0]
+
+
 class RingReader:
     """Raises `OSError` if the writer has gone. Lives for as long as any of its views."""
 
     def __init__(self, path: Path, timeout: float) -> None:
-        with socket.socket(socket.AF_UNIX) as writer:
-            writer.settimeout(timeout)
-            writer.connect(str(path))
-            greeting, descriptors, _, _ = socket.recv_fds(writer, _SENDER.size, 1)
-        if not descriptors:
-            raise ConnectionResetError
-        self.sender: int = _SENDER.unpack(greeting)[0]
-        self._descriptor = linux.reopen(descriptors[0])
-        os.close(descriptors[0])
+        self._path, self._timeout = path, timeout
+        self.line, self.sender, shared = _dial(path, timeout)
+        self._descriptor = linux.reopen(shared)
+        os.close(shared)
         weakref.finalize(self, os.close, self._descriptor).atexit = False
         self._memory = mmap.mmap(self._descriptor, 0, prot=mmap.PROT_READ)
         self._sequences = memoryview(self._memory)[:_PAGE].cast("q")
@@ -119,6 +157,15 @@ class RingReader:
         self._shape: tuple[int, ...] = ()
         self._stride = 0
         self._pid = os.getpid()
+
+    def redial(self) -> None:
+        """Get a new line, which first repeats the newest announcement."""
+        self.line.close()
+        self.line, sender, shared = _dial(self._path, self._timeout)
+        os.close(shared)
+        if sender != self.sender:
+            self.line.close()
+            raise ConnectionResetError
 
     def take(self, slot: int, sequence: int, shape: tuple[int, ...]) -> Image | None:
         """Read-only pixels that never change: a view, or a copy. None if they are gone."""

@@ -26,6 +26,8 @@ _log = logging.getLogger("kinopsis")
 class Subscriber:
     """One socket. With `reader` it sends receipts, so that a publisher can wait for it."""
 
+    keeps_line = False  # to the ring's writer
+
     def __init__(self, topic: str, name: str, mode: Mode, reader: str | None = None) -> None:
         self.topic = check_name(topic, "topic")
         self.dropped = 0  # messages skipped or lost
@@ -40,6 +42,7 @@ class Subscriber:
         self._sequences: dict[int, int] = {}  # the latest from each sender
         self._ring: RingReader | None = None
         self._timeout_ms = -1
+        self._finished_sender: int | None = None
 
         role = zmq.XSUB if reader else zmq.SUB
         context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
@@ -64,19 +67,15 @@ class Subscriber:
         """The next envelope, or None. Frames must be opened before the next call."""
         if self._reader and self._count - self._receipted >= _RECEIPT_EVERY:
             self._send_receipt(next(iter(self._sequences), 0))
-        if (timeout_ms := int(timeout * 1000)) != self._timeout_ms:
-            self._socket.rcvtimeo = self._timeout_ms = timeout_ms
-        try:
-            data = self._socket.recv()
-        except zmq.Again:
-            if timeout:
-                self.mend()
+        if (data := self._read(timeout)) is None:
             return None
         try:
             envelope = wire.decode(data.removeprefix(wire.BLANK), wire.Envelope)
         except InputError as error:
             self._refuse(error)
             return None
+        if envelope.sender == self._finished_sender:
+            return None  # the end of frames is said twice
         self._count += 1
         known = self._sequences.pop(envelope.sender, None)
         fresh = envelope.sequence - (envelope.sequence - 1 if known is None else known)
@@ -86,8 +85,9 @@ class Subscriber:
             if self.topic != "status":
                 self._sequences.clear()  # any other sender has died
             self._sequences[envelope.sender] = envelope.sequence
-            return envelope
+            return envelope if fresh > 0 or not self.keeps_line else None  # a line repeats one
         self.ended = self.topic != "status" or not self._sequences
+        self._finished_sender = envelope.sender
         self.ending = msgspec.structs.replace(envelope, last=wire.NOTHING)
         if self._reader:
             self._send_receipt(envelope.sender)
@@ -128,7 +128,19 @@ class Subscriber:
             self._socket.disable_monitor()
             self._monitor.close(linger=0)
             self._socket.close()
+        if self._ring:
+            self._ring.line.close()
         self._ring = None
+
+    def _read(self, timeout: float) -> bytes | None:
+        if (timeout_ms := int(timeout * 1000)) != self._timeout_ms:
+            self._socket.rcvtimeo = self._timeout_ms = timeout_ms
+        try:
+            return self._socket.recv()
+        except zmq.Again:
+            if timeout:
+                self.mend()
+            return None
 
     def _find_statuses(self) -> None:
         if self.topic == "status":  # lone nodes and other hosts each have their own
@@ -143,6 +155,8 @@ class Subscriber:
             try:
                 patience = 60.0 if self._reader else 0.5
                 self._ring = RingReader(self._folder.file(self.topic, "pixels"), patience)
+                if not self.keeps_line:
+                    self._ring.line.close()
             except OSError:
                 self._ring = None
         image = None

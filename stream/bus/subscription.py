@@ -11,10 +11,12 @@ from typing import Any, Self
 import zmq
 
 from kinopsis.core.errors import InputError
+from kinopsis.stream.bus.direct import DirectSubscriber
 from kinopsis.stream.bus.folder import BusFolder, check_name
 from kinopsis.stream.bus.queued import QueuedSubscriber
 from kinopsis.stream.bus.subscriber import Mode, Subscriber
-from kinopsis.stream.messages.base import Message
+from kinopsis.stream.messages.base import Frame, Message
+from kinopsis.stream.messages.topics import message_type
 
 _IDLE_SECONDS = 0.25
 
@@ -69,7 +71,10 @@ class Subscription:
         self._close = weakref.finalize(self, opened.close)
         for each in self._topics:
             if mode == "latest" and not self._joined:
-                self._sources.append(Subscriber(each, name, mode))
+                frames = message_type(each) is Frame
+                self._sources.append(
+                    DirectSubscriber(each, name) if frames else Subscriber(each, name, mode)
+                )
             else:
                 self._sources.append(QueuedSubscriber(each, name, reader))
             opened.callback(self._sources[-1].close)

@@ -103,6 +103,35 @@ def test_a_leased_view_never_changes_and_the_publisher_never_waits():
         assert eventually(lambda: next(frames).index == 500)
 
 
+@pytest.mark.parametrize("behind", [3, 2000])
+def test_latest_frames_skip_to_the_newest_however_far_behind(behind):
+    with subscribe("frames", timeout=30) as frames:
+        with Publisher("frames") as out:
+            for newest in range(0, 4 * behind, behind):
+                for index in range(max(newest - behind + 1, 0), newest + 1):
+                    out.send(picture(index), index)
+                assert next(frames).index == newest
+            for index in range(behind):
+                out.send(picture(index), index)
+        assert list(frames)[-1].index == 4 * behind
+
+
+def test_latest_frames_go_on_with_a_new_publisher_and_in_asyncio():
+    async def following(frames):
+        return (await anext(frames)).image[0, 0, 0]
+
+    with subscribe("frames", timeout=30) as frames:
+        for life in range(3):
+            out = Publisher("frames")
+            with pytest.raises(TimeoutError):  # lets the reader see that the last has gone
+                asyncio.run(asyncio.wait_for(anext(frames), 0.2))
+            for grey in range(10 * life, 10 * life + 4):
+                out.send(picture(grey))
+                assert asyncio.run(following(frames)) == grey
+            out.close(end=life == 2)
+        assert not list(frames)
+
+
 def test_a_slot_filled_in_place_is_sealed_when_sent():
     with Publisher("frames") as out, subscribe("frames", timeout=30) as frames:
         slot = out.reserve((48, 64))
