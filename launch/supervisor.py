@@ -154,6 +154,8 @@ class Supervisor:
         overdue = time.monotonic() - (self._stopping_since or float("inf")) > _STOP_SECONDS
         running = self._running()
         sources = [self._children[name] for name in self._pipeline.sources]
+        # Before any source has started there is nothing to drain.
+        overdue |= stopping and bool(sources) and not any(each.vitals.pid for each in sources)
         dry = bool(sources) and not any(source.process for source in sources)
         served = not all(child.member.service for child in self._children.values())
         for child in running:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from support.processes import eventually, kinopsis, refusal, started
+from support.processes import alive, eventually, kinopsis, refusal, started
 from support.toy_nodes import launch_file
 
 
@@ -62,8 +62,10 @@ def test_a_cluster_finishes_although_a_worker_is_killed(tmp_path, clips):
         busy = eventually(
             lambda: [w for w in workers if len(psutil.Process(w.pid).children(recursive=True)) > 3]
         )
+        orphans = psutil.Process(busy[0].pid).children(recursive=True)
         busy[0].kill()
         assert batch.wait(200) == 0, batch.stderr.read()
+        eventually(lambda: not any(map(alive, orphans)))
     kinopsis("launch", file)
     assert (out / "clip0/tracks.csv").read_bytes() == (tmp_path / "out/tracks.csv").read_bytes()
     frames = [
