@@ -68,7 +68,7 @@ def test_commands_detections_and_a_restart(tmp_path):
     with (
         subscribe("status", timeout=200) as statuses,
         subscribe("tracks", timeout=0.3) as published,
-        started("run", "bus", "--track", "detections", "--out", tmp_path),
+        started("run", "bus", "--track", "detections", "--out", tmp_path) as run,
         Publisher("frames") as frames,
         Publisher("detections") as detections,
     ):
@@ -109,3 +109,5 @@ def test_commands_detections_and_a_restart(tmp_path):
         kinopsis("remove", 1)
         assert show(things(10), lambda seen: not seen) == ()
         assert kinopsis("add", typed(things(10)[0])).stdout == "3\n"
+        frames.close()
+        assert run.wait(60) == 0
