@@ -1,19 +1,17 @@
 """labels.csv; and, if there are any, gait rhythms, segmentations and what was taught."""
 
-import csv
 import re
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from kinopsis.stream.files import write_whole
 from kinopsis.stream.messages.labels import Labels, Taught
 from kinopsis.stream.results.base import ResultWriter
+from kinopsis.stream.results.tables import Tables
 
-_COLUMNS = {
-    "labels.csv": ("frame", "time", "target", "label", "confidence"),
-    "gait.csv": ("frame", "time", "target", "cadence", "periodicity"),
-    "segments.csv": ("frame", "time", "label", "x", "y", "w", "h"),
+_HEADERS = {
+    "labels.csv": "frame,time,target,label,confidence",
+    "gait.csv": "frame,time,target,cadence,periodicity",
+    "segments.csv": "frame,time,label,x,y,w,h",
 }
 
 
@@ -24,39 +22,31 @@ def as_text(value: str) -> str:
 
 class LabelsWriter(ResultWriter):
     reads = (Labels,)
-    files = tuple(_COLUMNS)
+    files = tuple(_HEADERS)
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._opened = ExitStack()
-        self._tables: dict[str, Any] = {}
+        self._tables = Tables(folder, _HEADERS)
         self._segments: list[tuple[str, float, float, float, float]] = []
-        self._table("labels.csv")
+        self._labels = self._tables["labels.csv"]
 
     def write(self, message: Labels) -> None:
         stamp = message.index, f"{message.time:.6f}"
         for label in message.labels:
             start = *stamp, as_text(label.target)
             verdict = as_text(label.label), f"{label.confidence:.3f}"
-            self._table("labels.csv").writerow((*start, *verdict))
+            self._labels.writerow((*start, *verdict))
             if label.periodicity is not None:
                 cadence = "" if label.cadence is None else f"{label.cadence:.1f}"
-                self._table("gait.csv").writerow((*start, cadence, f"{label.periodicity:.3f}"))
+                self._tables["gait.csv"].writerow((*start, cadence, f"{label.periodicity:.3f}"))
         if message.segmentation and (segments := message.segmentation.runs()) != self._segments:
             self._segments = segments
             for name, *box in segments:
                 sides = (f"{number:.1f}" for number in box)
-                self._table("segments.csv").writerow((*stamp, as_text(name), *sides))
+                self._tables["segments.csv"].writerow((*stamp, as_text(name), *sides))
 
     def close(self) -> None:
-        self._opened.close()
-
-    def _table(self, name: str) -> Any:
-        if name not in self._tables:
-            file = (self.folder / name).open("x", buffering=1, encoding="utf-8", newline="")
-            self._tables[name] = csv.writer(self._opened.enter_context(file), lineterminator="\n")
-            self._tables[name].writerow(_COLUMNS[name])
-        return self._tables[name]
+        self._tables.close()
 
 
 class TaughtWriter(ResultWriter):
