@@ -142,9 +142,8 @@ class Runner(Generic[Shape]):
         step: wire.Step | None = None,
     ) -> None:
         topic = topic or self.topic_of(message)
-        body = self.publishers[topic].publish(message, captured, step)
-        if self._resumes and topic == self.first_topic:
-            self.vitals.save(bytes(body))
+        keep = self.vitals.save if self._resumes and topic == self.first_topic else None
+        self.publishers[topic].publish(message, captured, step, keep)
 
     def restored(self, saved: bytes) -> Message:
         kind = next(iter(self.node.topics_out().values()))

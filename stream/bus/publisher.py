@@ -100,9 +100,13 @@ class Publisher:
         return self._reserved[1] if self._reserved else np.empty(shape, np.uint8)
 
     def publish(
-        self, message: Message, captured: float | None = None, step: wire.Step | None = None
-    ) -> msgspec.Raw:
-        """Send a message with its provenance, and return its encoded body."""
+        self,
+        message: Message,
+        captured: float | None = None,
+        step: wire.Step | None = None,
+        keep: Callable[[bytes], None] | None = None,
+    ) -> None:
+        """Send a message with its provenance. `keep` gets its encoded body before any reader."""
         if self._kind is not None and not isinstance(message, (self._kind, Encoded)):
             raise InputError(f"{self.topic!r} takes {self._kind.__name__} messages")
         Message.check(message)  # the rest is checked by each reader
@@ -129,11 +133,13 @@ class Publisher:
             _encoded(step),
             body,
         )
-        if content is not None:
-            self._transmit(data := wire.encode(self._last))
-            if self._ring:
-                self._ring.announce(data)
-        return body
+        if content is None:
+            return
+        if keep:
+            keep(bytes(body))
+        self._transmit(data := wire.encode(self._last))
+        if self._ring:
+            self._ring.announce(data)
 
     def publish_blank(self, index: int, captured: float, step: wire.Step | None = None) -> None:
         """Tell readers that wait for this frame that it brought no message."""
@@ -203,13 +209,12 @@ class Publisher:
         ending = msgspec.structs.replace(
             last, step=wire.NOTHING, body=wire.NOTHING, end=True, last=last.body
         )
-        self._transmit(wire.encode(ending))
+        self._transmit(data := wire.encode(ending))
         self._wait_until_read(self._count)
         if self._kind is Frame:  # for direct readers that have lost their line
-            self._socket.send(wire.BLANK + wire.encode(ending))
+            self._socket.send(wire.BLANK + data)
         if self._ring:
-            self._ring.announce(wire.encode(ending))
-        if self._ring:
+            self._ring.announce(data)
             clock.sleep(_SETTLE_SECONDS)  # a reader of the first frame has yet to ask for the ring
 
     def _wait_for_room(self) -> None:
