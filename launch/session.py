@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,27 +21,35 @@ def run_pipeline(pipeline: Pipeline, quiet: bool = False) -> Outcome:
     supervisor = Supervisor(pipeline)
     writers = [member.node for member in pipeline.members.values() if member.kind == "writer"]
     outs: list[Path] = [writer.settings.out for writer in writers]
-    with supervisor.claimed():
+    with ExitStack() as uninterrupted:
+        with supervisor.claimed():
+            for out in outs:
+                check_folder(
+                    out, pipeline.cameras, pipeline.plan.overwrite, pipeline.files.values()
+                )
+            guests = supervisor.guests()
+            uninterrupted.enter_context(supervisor.catching_signals())
+            _begin(pipeline, outs)
+            began = time.monotonic()
+            with progress(pipeline, quiet) as on_tick:
+                outcome = supervisor.run(guests, on_tick)
+        summary = _summary(pipeline, outcome, time.monotonic() - began)
         for out in outs:
-            check_folder(out, pipeline.cameras, pipeline.plan.overwrite, pipeline.files.values())
-        guests = supervisor.guests()
-        for out in outs:
-            clear_folder(out, pipeline.cameras)
-            # Until the run ends, this keeps other runs out.
-            _save(out, {"version": SUMMARY_VERSION, "outcome": "unfinished", "nodes": {}})
-        for member in pipeline.members.values():
-            if member.node.greeting:
-                console.print(member.node.greeting, soft_wrap=True)
-        began = time.monotonic()
-        with progress(pipeline, quiet) as on_tick:
-            outcome = supervisor.run(guests, on_tick)
-    summary = _summary(pipeline, outcome, time.monotonic() - began)
-    for out in outs:
-        _save(out, summary)
-        (out / REPORT).write_text(report_page(out, pipeline.cameras, summary), encoding="utf-8")
+            _save(out, summary)
+            (out / REPORT).write_text(report_page(out, pipeline.cameras, summary), encoding="utf-8")
     if not quiet and outcome.state != "refused":
         show_summary(summary, outs)
     return outcome
+
+
+def _begin(pipeline: Pipeline, outs: list[Path]) -> None:
+    for out in outs:
+        clear_folder(out, pipeline.cameras)
+        # Until the run ends, this keeps other runs out.
+        _save(out, {"version": SUMMARY_VERSION, "outcome": "unfinished", "nodes": {}})
+    for member in pipeline.members.values():
+        if member.node.greeting:
+            console.print(member.node.greeting, soft_wrap=True)
 
 
 def _summary(pipeline: Pipeline, outcome: Outcome, seconds: float) -> dict[str, Any]:

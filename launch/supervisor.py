@@ -6,6 +6,7 @@ while a node may yet be forked from it.
 
 import gc
 import logging
+import math
 import multiprocessing.connection
 import signal
 import time
@@ -46,7 +47,7 @@ class Supervisor:
         self._children: dict[str, Child] = {}
         self._outcome = Outcome("done")
         self._interruptions = 0
-        self._stopping_since: float | None = None
+        self._stopping_since = math.inf
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -85,20 +86,19 @@ class Supervisor:
             wiring = self._pipeline.wiring(member, guests)
             self._children[name] = Child(member, wiring, self._claim)
         gc.freeze()  # collecting would copy the pages that the nodes share with us
-        with self._catching_signals():
-            try:
-                self._supervise(on_tick)
-            finally:
-                for child in self._running():
-                    child.kill("its supervisor failed")
-                    assert child.process
-                    child.process.join()
-                gc.unfreeze()
-            self._end_abandoned_topics()
+        try:
+            self._supervise(on_tick)
+        finally:
+            for child in self._running():
+                child.kill("its supervisor failed")
+                assert child.process
+                child.process.join()
+            gc.unfreeze()
+        self._end_abandoned_topics()
         return self._outcome
 
     def _supervise(self, on_tick: Callable[[], None]) -> None:
-        sources = [self._children[name] for name in self._pipeline.sources]
+        sources = self._sources()
         for child in self._children.values():
             if child not in sources:
                 child.start()
@@ -106,7 +106,7 @@ class Supervisor:
         while running := self._running():
             # Sources start last, so that no node misses the first frames.
             if sources and all(child.vitals.phase != Phase.STARTING for child in running):
-                while sources and self._stopping_since is None:
+                while sources and not self._stopping:
                     sources.pop().start()
                 sources = []
             ends = [child.process.sentinel for child in self._running() if child.process]
@@ -122,9 +122,20 @@ class Supervisor:
                     self._stop(Outcome("failed", error))
             if self._interruptions:
                 self._stop(Outcome("interrupted"))
-            if not sources or self._stopping_since is not None:
+            if not sources or self._stopping:
                 self._give_orders()
             on_tick()
+
+    @property
+    def _stopping(self) -> bool:
+        return self._stopping_since < math.inf
+
+    @property
+    def _seconds_stopping(self) -> float:
+        return time.monotonic() - self._stopping_since
+
+    def _sources(self) -> list[Child]:
+        return [self._children[name] for name in self._pipeline.sources]
 
     def _running(self) -> list[Child]:
         return [child for child in self._children.values() if child.process]
@@ -134,7 +145,7 @@ class Supervisor:
         restartable = self._pipeline.live or child.member.service
         if vitals.bad_input and not vitals.life:
             self._stop(Outcome("refused", error))
-        elif self._stopping_since is not None or not restartable:
+        elif self._stopping or not restartable:
             self._stop(Outcome("failed", f"{child.name} failed: {error}"))
         elif child.keeps_dying:
             self._stop(Outcome("failed", f"{child.name} keeps failing: {error}"))
@@ -145,31 +156,34 @@ class Supervisor:
     def _stop(self, outcome: Outcome) -> None:
         if not self._outcome.problem and (outcome.problem or self._outcome.state == "done"):
             self._outcome = outcome
-        if self._stopping_since is None:
-            self._stopping_since = time.monotonic()
+        self._stopping_since = min(self._stopping_since, time.monotonic())
 
     def _give_orders(self) -> None:
         """The first nodes are told to stop; the others end with their input, sinks last."""
-        stopping = self._stopping_since is not None
-        overdue = time.monotonic() - (self._stopping_since or float("inf")) > _STOP_SECONDS
-        running = self._running()
-        sources = [self._children[name] for name in self._pipeline.sources]
-        # Before any source has started there is nothing to drain.
-        overdue |= stopping and bool(sources) and not any(each.vitals.pid for each in sources)
-        dry = bool(sources) and not any(source.process for source in sources)
-        served = not all(child.member.service for child in self._children.values())
-        for child in running:
-            upstream = self._pipeline.upstream(child.member).values()
-            futile = self._outcome.problem and not isinstance(child.member.node, Sink)
+        for child in self._running():
             if self._interruptions > 1:
                 child.kill("it was interrupted twice")
-            elif child.member.service:
-                if (served or stopping) and all(other.member.service for other in running):
-                    child.vitals.order = Order.STOP
-            elif overdue or futile or (not upstream and (stopping or dry)):
-                child.vitals.order = Order.STOP
-            elif upstream and not any(self._children[each.name].process for each in upstream):
-                child.vitals.order = Order.DRAIN
+            elif order := (self._service_order() if child.member.service else self._order(child)):
+                child.vitals.order = order
+
+    def _service_order(self) -> Order:
+        """Services outlast the other nodes. With none to serve, they last until interrupted."""
+        served = [child for child in self._children.values() if not child.member.service]
+        over = (served or self._stopping) and not any(child.process for child in served)
+        return Order.STOP if over else Order.GO_ON
+
+    def _order(self, child: Child) -> Order:
+        sources = self._sources()
+        upstream = [self._children[m.name] for m in self._pipeline.upstream(child.member).values()]
+        if self._stopping:
+            never_fed = sources and not any(source.vitals.pid for source in sources)
+            futile = self._outcome.problem and not isinstance(child.member.node, Sink)
+            if not upstream or never_fed or futile or self._seconds_stopping > _STOP_SECONDS:
+                return Order.STOP
+        feeders = upstream or sources
+        if not feeders or any(feeder.process for feeder in feeders):
+            return Order.GO_ON
+        return Order.DRAIN if upstream else Order.STOP
 
     def _end_abandoned_topics(self) -> None:
         """Users' loops over a dead node's topics must finish too."""
@@ -179,10 +193,12 @@ class Supervisor:
                     Publisher(topic, self._folder.name).close()
 
     @contextmanager
-    def _catching_signals(self) -> Iterator[None]:
+    def catching_signals(self) -> Iterator[None]:
+        """Ctrl-C and SIGTERM stop the nodes in order, and do nothing once those have ended."""
+
         def on_signal(*_: object) -> None:
             # `timeout` and wrappers pass one Ctrl-C on twice.
-            if time.monotonic() - (self._stopping_since or float("inf")) > 0.5:
+            if self._seconds_stopping > 0.5:
                 self._interruptions += 1
             self._interruptions = max(self._interruptions, 1)
             for vitals in self._pipeline.vitals.values():

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+import sys
 import tomllib
 
 import numpy as np
@@ -81,6 +82,18 @@ def test_signals_finish_the_files_and_leave_nothing(tmp_path, long_clip, number)
     if number != signal.SIGKILL:
         assert run.returncode == 130
         assert summary(tmp_path / "out")["outcome"] == "interrupted"
+
+
+def test_a_signal_after_the_nodes_have_ended_still_leaves_the_summary(tmp_path, short_clip):
+    program = (
+        "import os, signal; from kinopsis.launch import cli, session; summary = session._summary\n"
+        "session._summary = lambda *run: os.kill(os.getpid(), signal.SIGTERM) or summary(*run)\n"
+        "cli.main()"
+    )
+    file = launch_file(tmp_path, short_clip)
+    with started("-c", program, "launch", file, program=sys.executable) as run:
+        assert run.wait() == 0
+    assert summary(tmp_path / "out")["outcome"] == "done"
 
 
 def test_a_named_reader_is_waited_for_and_loses_nothing(tmp_path, short_clip):
