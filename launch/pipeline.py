@@ -196,9 +196,7 @@ class Pipeline:
             if size := self.size(member):
                 member.node.check(size)
             if isinstance(member.node, Node) and not self.live:
-                driver = next(iter(member.node.topics_in()))
-                if driver not in self.publishers and not self.plan.wait_for:
-                    raise InputError(f"{member.name} needs {driver!r}, which no node publishes")
+                self._check_inputs(member)
         graph = {
             name: [each.name for each in self.upstream(member).values()]
             for name, member in self.members.items()
@@ -207,6 +205,16 @@ class Pipeline:
             graphlib.TopologicalSorter(graph).prepare()
         except graphlib.CycleError as error:
             raise InputError(f"data must flow one way: {' > '.join(error.args[1])}") from None
+
+    def _check_inputs(self, member: Member) -> None:
+        """A file would race ahead of a user's program, and give other results each time."""
+        topics = list(member.node.topics_in())
+        for topic in topics[:1] if self._recording else topics:
+            if topic not in self.publishers and not self.plan.wait_for:
+                raise InputError(
+                    f"{member.name} needs {topic!r}, which no node publishes; "
+                    "if your program does, pass --wait-for ITS_READER or --realtime"
+                )
 
     def _rebuilt(self, member: Member) -> Component[Any]:
         node = type(member.node)(member.node.settings, self.plan.seed)

@@ -107,6 +107,11 @@ def test_a_named_reader_is_waited_for_and_loses_nothing(tmp_path, short_clip):
     ]
 
 
+def test_a_file_does_not_race_ahead_of_a_users_topic(short_clip):
+    line = refusal("run", short_clip, "--track", "detections")
+    assert "'detections'" in line and "--wait-for" in line
+
+
 def test_commands_are_answered_and_a_file_can_be_stepped(tmp_path, long_clip):
     file = launch_file(tmp_path, long_clip, "seconds = 0.005")
     with subscribe("level", timeout=60) as levels, started("launch", file):
