@@ -23,11 +23,9 @@ Doubles3 = Annotated[Doubles, "float64", 3]
 Floats1 = Annotated[Floats, "float32", 1]
 Floats2 = Annotated[Floats, "float32", 2]
 Floats3 = Annotated[Floats, "float32", 3]
-Floats4 = Annotated[Floats, "float32", 4]
 Ints1 = Annotated[Ints, "int64", 1]
 Ints2 = Annotated[Ints, "int64", 2]
 Bools1 = Annotated[Bools, "bool_", 1]
-Bools2 = Annotated[Bools, "bool_", 2]
 Bytes1 = Annotated[Image, "uint8", 1]
 Bytes2 = Annotated[Image, "uint8", 2]
 Bytes3 = Annotated[Image, "uint8", 3]
@@ -36,6 +34,7 @@ Bytes3 = Annotated[Image, "uint8", 3]
 Mutable = Annotated[_Array, "mutable"]
 
 MAX_PIXELS = 8192 * 4320
+CODING_NOISE = 2  # grey levels by which a compressed still picture may flicker
 
 
 def checked_image(image: object) -> Image:

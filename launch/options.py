@@ -13,7 +13,7 @@ from kinopsis.core.errors import InputError
 Name = Annotated[str | None, Option(help="The pipeline's name on the bus.  [default: default]")]
 Seed = Annotated[int | None, Option(help="For all random choices.  [default: 0]")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write the result files here.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the files of an earlier run.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace output that exists already.")]
 Realtime = Annotated[bool, Option("--realtime", help="Play a file as if it were a camera.")]
 WaitFor = Annotated[
     list[str] | None, Option(metavar="READER", help="Wait for this named reader of your own.")

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from kinopsis.core.errors import InputError
 from kinopsis.nodes.base import Settings
+from kinopsis.stream.messages.topics import without_camera
 from kinopsis.stream.text import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -24,7 +25,7 @@ class NodePlan(BaseModel):
     patience: float = Field(60.0, gt=0)  # seconds that starting, finishing or a step may take
 
     def kind_of(self, name: str) -> str:
-        return self.kind or name.rpartition("/")[2]
+        return self.kind or without_camera(name)
 
 
 class HostPlan(Settings):

@@ -14,6 +14,7 @@ from kinopsis.launch.kinds import node_class, settings_class
 from kinopsis.launch.plan import NodePlan
 from kinopsis.nodes.base import Settings
 from kinopsis.stream.files import expanded
+from kinopsis.stream.messages.topics import camera_of, with_camera, without_camera
 from kinopsis.stream.messages.tracks import Tracks
 from kinopsis.stream.recording.layout import is_mcap
 
@@ -100,14 +101,13 @@ def recalled(
 def _tables(
     recording: Recording, capture: Mapping[str, Any], folder: Path
 ) -> dict[str, dict[str, Any]]:
-    nodes = {}
-    for camera in recording.cameras():
-        nodes[f"{camera}/capture".lstrip("/")] = {
-            **capture,
-            "topic": f"{camera}/frames".lstrip("/"),
-        }
+    nodes = {
+        with_camera(camera, "capture"): {**capture, "topic": with_camera(camera, "frames")}
+        for camera in recording.cameras()
+    }
+    start = capture.get("start") or 0
     for name, table in recording.header.settings.get("nodes", {}).items():
-        kind = table.get("kind") or name.rpartition("/")[2]
+        kind = table.get("kind") or without_camera(name)
         if ":" in kind:
             log.warning("%s (%s) runs again only from a launch file of yours", name, kind)
         if kind not in ESTIMATORS:
@@ -115,35 +115,25 @@ def _tables(
         given = {k: v for k, v in table.items() if v is not None and k not in ("host", "patience")}
         for field in _path_fields(settings_class(node_class(kind, folder))):
             if stored := given.pop(field, None):
-                paths = [
-                    folder / _home(name, field, n, Path(p)) for n, p in enumerate(_listed(stored))
-                ]
-                if all(
-                    path.exists() and path.resolve().is_relative_to(folder.resolve())
-                    for path in paths
-                ):
-                    given[field] = (
-                        [str(path) for path in paths] if isinstance(stored, list) else str(paths[0])
-                    )
-                else:
-                    log.warning(
-                        "%s.%s is left out: the recording does not hold that file", name, field
-                    )
-        if (
-            kind == "tracker"
-            and not given.get("auto")
-            and (capture.get("start") or not recording.whole)
-        ):
-            given["boxes"] = _boxes_at(
-                recording, name.rpartition("/")[0], capture.get("start") or 0
-            )
+                given |= _unpacked_setting(name, field, stored, folder)
+        if kind == "tracker" and not given.get("auto") and (start or not recording.whole):
+            given["boxes"] = _boxes_at(recording, camera_of(name), start)
         nodes[name] = given
     return nodes
 
 
+def _unpacked_setting(node: str, field: str, stored: Any, folder: Path) -> dict[str, Any]:
+    """A setting that named files, pointed at the recording's copies of them."""
+    paths = [folder / _home(node, field, n, Path(path)) for n, path in enumerate(_listed(stored))]
+    if not all(path.exists() and path.resolve().is_relative_to(folder.resolve()) for path in paths):
+        log.warning("%s.%s is left out: the recording does not hold that file", node, field)
+        return {}
+    return {field: list(map(str, paths)) if isinstance(stored, list) else str(paths[0])}
+
+
 def _boxes_at(recording: Recording, camera: str, start: float) -> list[list[float]]:
     """Where the targets were by then, since their first boxes were for an earlier frame."""
-    topic, time = f"{camera}/{Tracks.topic}".lstrip("/"), recording.span()[0] + start
+    topic, time = with_camera(camera, Tracks.topic), recording.span()[0] + start
     if topic in recording.topics("messages"):
         for message in recording.messages(topic, time):
             assert isinstance(message, Tracks)

@@ -14,7 +14,7 @@ from kinopsis.nodes.vitals import Vitals
 from kinopsis.stream.bus.wire import Envelope, Step
 from kinopsis.stream.files import expanded
 from kinopsis.stream.messages.base import Frame, Message
-from kinopsis.stream.messages.topics import camera_of
+from kinopsis.stream.messages.topics import camera_of, with_camera
 
 if TYPE_CHECKING:
     from kinopsis.stream.recording.reader import Recording
@@ -64,7 +64,7 @@ class Context:
         return int(self.vitals[self.name].life) if self.name in self.vitals else 0
 
     def topic(self, kind: type[Message]) -> str:
-        return f"{self.camera}/{kind.topic}" if self.camera else kind.topic
+        return with_camera(self.camera, kind.topic)
 
 
 SettingsType = TypeVar("SettingsType", bound=Settings)

@@ -24,7 +24,7 @@ from kinopsis.stream.files import check_writable
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.packets import Packet, Packets, decodable_tail
 from kinopsis.stream.messages.status import Status
-from kinopsis.stream.messages.topics import camera_of
+from kinopsis.stream.messages.topics import camera_of, with_camera
 from kinopsis.stream.recording import layout
 from kinopsis.stream.recording.pictures import STILLS, LosslessEncoder, uncoded
 from kinopsis.stream.recording.writer import RecordingWriter
@@ -289,4 +289,4 @@ def _check_new(path: Path) -> None:
 
 
 def _sibling(topic: str, kind: type[Message]) -> str:
-    return f"{camera_of(topic)}/{kind.topic}".lstrip("/")
+    return with_camera(camera_of(topic), kind.topic)

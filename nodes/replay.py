@@ -16,6 +16,7 @@ from kinopsis.core.errors import InputError
 from kinopsis.nodes.base import Port, Producer, Settings, Topics
 from kinopsis.nodes.pace import Pace
 from kinopsis.stream.messages.base import Frame, Message
+from kinopsis.stream.messages.topics import with_camera
 from kinopsis.stream.recording.reader import Recording
 from kinopsis.stream.sources.base import Source
 from kinopsis.stream.sources.options import SourceOptions
@@ -39,7 +40,7 @@ class ReplayNode(Producer[ReplaySettings]):
     def __init__(self, settings: ReplaySettings, seed: int = 0) -> None:
         super().__init__(settings, seed)
         self._recording = recording = Recording(settings.path)
-        cameras = {f"{name}/{Frame.topic}".lstrip("/"): name for name in recording.cameras()}
+        cameras = {with_camera(name, Frame.topic): name for name in recording.cameras()}
         stored = [*cameras, *recording.topics("messages")]
         if missing := set(settings.topics) - set(stored):
             raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 from kinopsis.core.arrays import Image
 from kinopsis.core.errors import InputError
 from kinopsis.core.tracking.gallery import MAX_TEMPLATES, Gallery
+from kinopsis.stream.files import expanded
 from kinopsis.stream.folders import entries
 from kinopsis.stream.sources.folder import IMAGE_SUFFIXES
 from kinopsis.stream.sources.opening import open_source
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def load_gallery(folder: str | os.PathLike[str]) -> Gallery:
     files: dict[str, list[Path]] = {}
-    for entry in entries(Path(folder).expanduser()):
+    for entry in entries(expanded(folder)):
         name, held = (entry.name, entries(entry)) if entry.is_dir() else (entry.stem, [entry])
         for path in held:
             if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():

@@ -15,7 +15,7 @@ import numpy as np
 
 from kinopsis.core.arrays import Doubles, Image, checked_image
 from kinopsis.core.calibration.boards import Board, BoardView
-from kinopsis.core.calibration.fit import LensFit, as_pinhole, fit_lens
+from kinopsis.core.calibration.fit import LensFit, as_pinhole, fit_fisheye
 from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
 
@@ -132,7 +132,7 @@ class Calibrator:
 
     def _fit(self, views: list[BoardView]) -> LensFit:
         """A pinhole is what other programs expect, so a fisheye must be clearly better."""
-        fisheye = fit_lens(views, self._size)
+        fisheye = fit_fisheye(views, self._size)
         if self._lens == "fisheye":
             return fisheye
         pinhole = as_pinhole(views, fisheye)

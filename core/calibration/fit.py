@@ -7,7 +7,6 @@ that odometry uses. Every lens starts as an ideal fisheye, which has a ray for a
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from kinopsis.core.arrays import Doubles
 from kinopsis.core.calibration.boards import BoardView
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.core.geometry.rigid import rigid, rotation_matrix
-
-LensModel = Literal["radtan", "equidistant"]
 
 # How large coefficients usually are. This keeps the polynomial tame where no corner was seen.
 _USUAL = {"radtan": (1.0, 1.0, 0.02, 0.02, 0.5), "equidistant": (0.5, 0.2, 0.05, 0.02)}
@@ -40,17 +37,14 @@ class LensFit:
         return float(np.median(np.concatenate(self.errors)))
 
 
-def fit_lens(
-    views: Sequence[BoardView], size: tuple[int, int], model: LensModel = "equidistant"
-) -> LensFit:
+def fit_fisheye(views: Sequence[BoardView], size: tuple[int, int]) -> LensFit:
     corners, (width, height) = _Corners(views), size
     starts = []
     for focal in (_FOCALS * max(size)).tolist():
         centre = (width - 1) / 2, (height - 1) / 2
         camera = Camera(width, height, focal, focal, *centre, "equidistant", (0.0,) * 4)
         starts.append((camera, np.array([_board_pose(camera, view) for view in views])))
-    fit = _descend(corners, *min(starts, key=lambda start: np.median(corners.errors(*start))))
-    return fit if model == "equidistant" else as_pinhole(views, fit)
+    return _descend(corners, *min(starts, key=lambda start: np.median(corners.errors(*start))))
 
 
 def as_pinhole(views: Sequence[BoardView], fit: LensFit) -> LensFit:

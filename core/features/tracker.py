@@ -3,12 +3,10 @@
 corners = FeatureTracker().update(image, time)  # .ids, .pixels
 """
 
-import math
-
 import numpy as np
 
 from kinopsis.core.arrays import Bools, Doubles, Image, Ints, checked_image
-from kinopsis.core.errors import InputError
+from kinopsis.core.clock import FrameClock
 from kinopsis.core.features.anchors import align_anchors, cut_anchors, empty_anchors
 from kinopsis.core.features.corners import MAX_CORNERS, Corners
 from kinopsis.core.features.descriptors import describe
@@ -30,7 +28,7 @@ class FeatureTracker:
     def __init__(self, first_id: int = 0) -> None:
         self._next_id = first_id
         self._pyramid: Pyramid | None = None
-        self._time, self._period = -math.inf, 1 / 30
+        self._clock = FrameClock()
         self._anchors = empty_anchors(2 * MAX_CORNERS)  # slot s has a spare at s ^ 1
         self._refill_below, self._since_refill = 0.0, 0
         self._ids, self._slots = np.empty(0, np.int64), np.empty(0, np.int64)
@@ -39,17 +37,14 @@ class FeatureTracker:
         self._fits = np.empty((0, 4))
 
     def update(self, image: Image, time: float) -> Corners:
-        if not math.isfinite(time):
-            raise InputError(f"a frame's time must be a finite number, not {time}")
         before, pyramid = self._pyramid, Pyramid(checked_image(image))
-        elapsed = time - self._time
-        period = elapsed if 1e-4 < elapsed < 2 else self._period  # clocks stall and jump
+        self._clock.tick(time)
         if before is None or before.source_size != pyramid.source_size:
             self._keep(np.zeros(len(self._ids), bool))
         elif len(self._ids):
-            self._motion *= min(period / self._period, 4)
+            self._motion *= self._clock.stretch
             self._follow(before, pyramid)
-        self._pyramid, self._time, self._period = pyramid, time, period
+        self._pyramid = pyramid
         self._since_refill += 1
         sparse = self._since_refill >= 8 and len(self._ids) < _REFILL * MAX_CORNERS
         if sparse or len(self._ids) <= self._refill_below:
@@ -154,7 +149,7 @@ class FeatureTracker:
             size=pyramid.source_size,
             ids=self._ids.copy(),
             pixels=(points * step + (step - 1) / 2).astype(np.float32),
-            velocities=(self._motion[:, :2] * (step / self._period)).astype(np.float32),
+            velocities=(self._motion[:, :2] * (step / self._clock.period)).astype(np.float32),
             covariances=(covariances * step**2).astype(np.float32),
             descriptors=describe(pyramid, points),
         )

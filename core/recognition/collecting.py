@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinopsis.core.arrays import Floats
+from kinopsis.core.arrays import CODING_NOISE, Floats
 from kinopsis.core.errors import InputError
 from kinopsis.core.recognition.methods import new_window
 from kinopsis.core.recognition.patches import SPEED_FEATURES
@@ -12,7 +12,6 @@ from kinopsis.core.recognition.recipe import LEAST_FRAMES, Recipe
 from kinopsis.core.recognition.windows import PatchWindow, Sample
 
 CELLS_PER_WINDOW = 32
-CODING_NOISE = 2  # grey levels by which a compressed still picture may flicker
 
 
 class Collector:

@@ -19,8 +19,9 @@ def bootstrap_covariance(
     count, rng = len(whole.inverse_depths), np.random.default_rng(seed)
     sigmas = np.sqrt(noise_variances(1.0 if sigma is None else sigma, count))
     where, how = np.asarray(points), np.asarray(flow)
-    fits = [
+    draws = (rng.integers(count, size=count) for _ in range(resamples))
+    fits = (
         motion_from_flow(where[rows], how[rows], sigmas[rows], start=whole.translation)
-        for rows in rng.integers(count, size=(resamples, count))
-    ]
+        for rows in draws
+    )
     return np.cov([[*fit.translation, *fit.rotation] for fit in fits], rowvar=False)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from kinopsis.core.arrays import Doubles
+from kinopsis.core.clock import FrameClock
 from kinopsis.core.errors import InputError
 from kinopsis.core.features.corners import Corners
 from kinopsis.core.geometry.camera import Camera
@@ -72,7 +73,7 @@ class StructureFromMotion:
         self._motion = Motion(mounting)
         self._next_map = max(self._options.first_map, int(self.atlas.maps.max()) + 1)
         self._mapper.number = self._next_map
-        self._time, self._period, self._clock = -math.inf, 1 / 30, 0.0
+        self._clock = FrameClock()
         self._searched = 0.0 if self.atlas.serials.max() >= 0 else math.inf  # seconds, for a place
         self._state: State = "starting"
         self._pose: Doubles | None = None
@@ -138,18 +139,13 @@ class StructureFromMotion:
         return self._mapper.number in self.atlas.metric
 
     def _tick(self, time: float, speed: float | None) -> None:
-        """Keep a clock of our own, which neither stalls nor jumps, and predict the step."""
-        if not abs(time) < 9e9:
-            raise InputError(f"a frame's time must be a number of seconds, not {time}")
-        elapsed, self._time = time - self._time, time
-        steady = 1e-4 < elapsed < 2
-        period = elapsed if steady else self._period
-        if abs(period / self._period - 1) > 0.05:
-            ratio = min(period / self._period, 4)
-            turn = rotation_matrix(ratio * rotation_vector(self._step[:3, :3]))
-            self._step = rigid(turn, ratio * self._step[:3, 3])
-        self._period, self._clock = period, self._clock + period
-        self._ruler.drive(speed * period if steady and speed is not None else math.nan)
+        """Predict the step over the time that has passed."""
+        clock = self._clock
+        clock.tick(time)
+        if abs(clock.stretch - 1) > 0.05:
+            turn = rotation_matrix(clock.stretch * rotation_vector(self._step[:3, :3]))
+            self._step = rigid(turn, clock.stretch * self._step[:3, 3])
+        self._ruler.drive(speed * clock.period if clock.steady and speed is not None else math.nan)
 
     def _look(self, corners: Corners) -> View:
         last = self._view
@@ -183,7 +179,7 @@ class StructureFromMotion:
         """Find the camera in a map, or begin a new one. Returns why neither happened."""
         if len(view.ids) < _MIN_CORNERS:
             return f"only {len(view.ids)} corners: the image is blank, dark or blurred"
-        self._searched += self._period
+        self._searched += self._clock.period
         if place := self._mapper.relocalise(view):
             self._mapper.resume(view, place)
             self._pose, self._state = place.pose, "rotation_only"
@@ -225,7 +221,7 @@ class StructureFromMotion:
             optics.angular_sigmas(sightings),
             turn_sigma,
         )
-        self._motion.advance(self._step, self._clock, glimpse, self._metric)
+        self._motion.advance(self._step, self._clock.seconds, glimpse, self._metric)
         fields = self._motion.velocities(positioned)
         if positioned:
             fields |= self._motion.approach(optics.camera, self._mapper.nearness)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from kinopsis.core.arrays import Doubles, Ints
+from kinopsis.core.clock import FrameClock
 from kinopsis.core.errors import InputError
 from kinopsis.core.features.corners import Corners
 from kinopsis.core.geometry.alignment import similarity
@@ -59,7 +60,7 @@ class SisOdometry:
         self.keyframes = 0
         self._optics, self._motion = Optics(camera), Motion(mounting)
         self._rng, self._number = np.random.default_rng(seed), first_map
-        self._time, self._clock = math.inf, 0.0
+        self._clock = FrameClock()
         self._reference: _View | None = None
         self._trail: deque[tuple[int, int, Doubles]] = deque(maxlen=KEPT_FRAMES)  # map, ns, pose
         self._clouds: deque[tuple[int, Doubles, Doubles]] = deque(maxlen=KEPT_KEYFRAMES)
@@ -68,10 +69,8 @@ class SisOdometry:
     def update(self, corners: Corners, time: float, speed: float | None = None) -> PoseEstimate:
         if speed is not None:
             raise InputError("a speed is for the method bundle, not sis")
-        if not abs(time) < 9e9:
-            raise InputError(f"a frame's time must be a number of seconds, not {time}")
-        self._clock += time - self._time if 1e-4 < time - self._time < 2 else 1 / 30
-        self._time, view = time, self._view(corners)
+        self._clock.tick(time)
+        view = self._view(corners)
         if self._reference and len(view.shared_with(self._reference)[0]) < LEAST_CORNERS:
             self._refer_to(self._next, self._pose)
         if not self._reference or len(view.shared_with(self._reference)[0]) < LEAST_CORNERS:
@@ -190,7 +189,7 @@ class SisOdometry:
         assert self._reference
         turn_sigma = math.sqrt(mode.covariance[3:, 3:].trace() / 3)
         glimpse = Glimpse(view.ids[now], _rays(view.points[now]), view.sigmas[now], turn_sigma)
-        self._motion.advance(inverse(self._pose) @ view.pose, self._clock, glimpse, False)
+        self._motion.advance(inverse(self._pose) @ view.pose, self._clock.seconds, glimpse, False)
         self._pose = view.pose
         fields = self._motion.poses(view.pose, False) | self._motion.velocities(not reason)
         axes = np.kron(np.diag([travel, 1]), self._reference.pose[:3, :3])
@@ -200,7 +199,7 @@ class SisOdometry:
         covariance += np.diag([(blur / self._scene) ** 2] * 3 + [1e-10] * 3)
         if not reason:
             self._state = "tracking"
-            self._trail.append((self._number, round(self._time * 1e9), pose_row(view.pose)))
+            self._trail.append((self._number, round(self._clock.time * 1e9), pose_row(view.pose)))
             fields |= self._motion.approach(self._optics.camera, self._scene)
         elif self._state != "starting" or np.linalg.norm(mode.angles) > math.radians(1):
             self._state = "rotation_only"

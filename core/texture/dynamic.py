@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from kinopsis.core.arrays import (
+    CODING_NOISE,
     Bytes2,
     Floats,
     Floats1,
@@ -33,7 +34,6 @@ _VALUES_AT_ONCE = 2048  # and stays in the cache
 _KNOTS = 16  # of each pixel's histogram,
 _REACH = 2.5  # spread evenly over this many standard deviations either way
 _HISTOGRAM_FRAMES = 100
-_CODING_NOISE = 2  # grey levels by which a compressed still picture may flicker
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def fit_dynamic_texture(
     """Fit a clip of grey or colour frames. Without `histogram` the model is purely linear."""
     check_choices(method, order, components)
     clip, full_mean = _working_clip(frames)
-    if len(clip) > 1 and all(cv2.norm(f, clip[0], cv2.NORM_INF) <= _CODING_NOISE for f in clip):
+    if len(clip) > 1 and all(cv2.norm(f, clip[0], cv2.NORM_INF) <= CODING_NOISE for f in clip):
         raise InputError("constant: nothing in it moves or changes")
     reduction, system = fit_reduced(clip, method, order, components)
     mean = reduction.mean.reshape(clip.shape[1:]).astype(np.float32)

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from kinopsis.core.errors import InputError
-from kinopsis.launch.options import numbers
+from kinopsis.launch.options import Overwrite, numbers
 
 if TYPE_CHECKING:
     from kinopsis.core.calibration.boards import Board
@@ -22,7 +22,6 @@ app = typer.Typer()
 Squares = Annotated[
     str | None, Option(metavar="COLUMNSxROWS", help="A ChArUco board of so many squares.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing file.")]
 
 _LOOKS = 150  # frames of a file, evenly spread
 _USUAL_SECONDS = 30.0  # of a file that does not say

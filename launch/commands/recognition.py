@@ -9,11 +9,10 @@ import typer
 from typer import Argument, Option
 
 from kinopsis.core.errors import InputError
-from kinopsis.launch.options import numbers
+from kinopsis.launch.options import Overwrite, numbers
 
 app = typer.Typer()
 
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing model.")]
 _PATIENCE = 10.0  # seconds after which `teach` asks whether its lesson is still going on
 
 
@@ -133,8 +132,9 @@ def teach(
 def _give(lesson: dict[str, Any], node: str, name: str) -> bytes:
     """Wait for the end of the lesson, and return the model's file."""
     from kinopsis.stream import send_command, subscribe
+    from kinopsis.stream.messages.topics import camera_of, with_camera
 
-    topic = node[: node.rfind("/") + 1] + "taught"
+    topic = with_camera(camera_of(node), "taught")
     with subscribe(topic, name, "every", timeout=_PATIENCE) as outcomes:
         send_command(node, "teach", lesson, name)
         over = False

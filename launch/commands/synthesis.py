@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from kinopsis.core.errors import InputError, blamed
+from kinopsis.launch.options import Overwrite
 
 if TYPE_CHECKING:
     from kinopsis.core.dynamics.system import LinearSystem
@@ -65,7 +66,7 @@ def synthesize(
         bool | None, Option(help="Restore the pixels' distribution.  [default: histogram]")
     ] = None,
     seed: Annotated[int, Option(min=0, help="Another seed makes another result.")] = 0,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing file.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Make more of a texture's clip, of a texture's picture, or of a walk."""
     from kinopsis.stream.files import check_writable

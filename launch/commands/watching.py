@@ -27,14 +27,13 @@ def echo(
     reader: Annotated[str | None, Option(help="The name that --wait-for knows this by.")] = None,
 ) -> None:
     """Print a topic as JSON lines, until it ends. Frames are printed without their pixels."""
-    import msgspec
 
     from kinopsis.stream import subscribe
     from kinopsis.stream.bus.folder import check_name
+    from kinopsis.stream.bus.wire import to_json
     from kinopsis.stream.messages.base import MESSAGE_TYPES, Frame
     from kinopsis.stream.messages.topics import message_type
 
-    encoder = msgspec.json.Encoder(enc_hook=lambda array: array.tolist())
     mode: Any = "latest" if latest else "every"
     if message_type(check_name(topic, "topic")) is None:
         known = ", ".join(sorted(MESSAGE_TYPES))
@@ -45,7 +44,7 @@ def echo(
                 fields = dict(vars(message))
                 if isinstance(message, Frame):
                     fields["shape"] = fields.pop("image").shape
-                sys.stdout.buffer.write(encoder.encode(fields) + b"\n")
+                sys.stdout.buffer.write(to_json(fields) + b"\n")
                 sys.stdout.flush()
     except TimeoutError as error:
         print(f"kinopsis: {error}", file=sys.stderr)

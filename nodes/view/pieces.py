@@ -4,8 +4,8 @@ import struct
 from typing import Any
 
 import cv2
-import msgspec
 
+from kinopsis.stream.bus.wire import to_json
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.labels import Labels, Taught
 from kinopsis.stream.messages.odometry import Features, Map, Pose
@@ -15,8 +15,6 @@ from kinopsis.stream.messages.tracks import Tracks
 _LONGEST_SIDE = 960
 _JPEG = cv2.IMWRITE_JPEG_QUALITY, 80
 _MOST_POINTS = 20_000
-
-to_json = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode
 
 
 def frame(camera: str, shown: Frame, results: list[Message]) -> bytes:

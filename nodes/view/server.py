@@ -21,8 +21,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from kinopsis.core.errors import InputError
 from kinopsis.nodes.base import Context
 from kinopsis.nodes.view.feed import Feed
-from kinopsis.nodes.view.pieces import to_json
 from kinopsis.stream.bus.commands import send_command
+from kinopsis.stream.bus.wire import to_json
 from kinopsis.stream.palette import PALETTE
 
 _MAX_BYTES = 4096

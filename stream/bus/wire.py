@@ -105,6 +105,7 @@ def scalar_type(hint: Any) -> type[np.generic] | None:
 
 
 encode = msgspec.msgpack.Encoder(enc_hook=plain).encode
+to_json = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode
 
 
 @cache

@@ -6,12 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kinopsis.core.arrays import Image
+from kinopsis.core.clock import MOST_SECONDS
 from kinopsis.core.errors import InputError
 
 MESSAGE_TYPES: dict[str, type["Message"]] = {}
 SMALL_BYTES = 4 << 20
-
-_MOST_SECONDS = 9e9  # as nanoseconds, times must fit 64 bits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +36,7 @@ class Message:
 
     def check(self) -> None:
         """Raise `InputError` for what the fields' types allow, but a reader could not use."""
-        if not abs(self.time) < _MOST_SECONDS:
+        if not abs(self.time) < MOST_SECONDS:
             raise InputError(
                 f"a message's time must be a finite number of seconds, not {self.time}"
             )

@@ -12,7 +12,7 @@ import msgspec
 from kinopsis.core.errors import InputError
 from kinopsis.stream.bus import wire
 from kinopsis.stream.messages.base import Frame, Message
-from kinopsis.stream.messages.topics import message_type
+from kinopsis.stream.messages.topics import camera_of, message_type
 from kinopsis.stream.recording import layout
 from kinopsis.stream.recording.cdr import Cdr
 from kinopsis.stream.recording.layout import Header, RecordedStep, Role, is_mcap
@@ -61,7 +61,7 @@ class Recording:
 
     def cameras(self) -> list[str]:
         """Those with frames. The only camera of a run is called ""."""
-        packed = {topic.rpartition("/")[0] for topic in self.topics("packets")}
+        packed = {camera_of(topic) for topic in self.topics("packets")}
         return sorted(packed | set(self.topics("images")))
 
     def count(self, role: Role, topic: str) -> int:

@@ -12,9 +12,12 @@ from rosbags.typesys.store import Typestore
 
 from kinopsis.core.errors import InputError
 from kinopsis.core.geometry.camera import Camera
+from kinopsis.core.geometry.rigid import quaternion
 from kinopsis.stream.calibration import Stated, checked, pinhole
+from kinopsis.stream.camera_file import ROS_MODELS
 from kinopsis.stream.messages.base import Frame, Message
 from kinopsis.stream.messages.odometry import Map, Pose
+from kinopsis.stream.messages.topics import with_camera
 from kinopsis.stream.messages.tracks import Tracks
 from kinopsis.stream.recording.layout import nanoseconds
 
@@ -77,12 +80,9 @@ def definition(name: str) -> str:
 def views(message: Message, camera: str) -> Iterator[Standard]:
     """A state in the standard type that holds the most of it, if there is one."""
     if isinstance(message, Pose) and (matrix := message.world_from_camera) is not None:
-        turn = cv2.Rodrigues(matrix[:3, :3])[0].ravel()
-        half = np.linalg.norm(turn) / 2
-        quaternion = *(turn * np.sinc(half / np.pi) / 2), np.cos(half)
         pose = {
             "position": dict(zip("xyz", matrix[:3, 3], strict=True)),
-            "orientation": dict(zip("xyzw", quaternion, strict=True)),
+            "orientation": dict(zip("xyzw", quaternion(matrix[:3, :3]), strict=True)),
         }
         header = _header(message.time, camera, f"map_{message.map}")
         yield "stamped", "geometry_msgs/msg/PoseStamped", {"header": header, "pose": pose}
@@ -135,7 +135,7 @@ def camera_message(calibration: Camera, camera: str, time: float) -> Standard:
         "header": _header(time, camera),
         "height": calibration.height,
         "width": calibration.width,
-        "distortion_model": "plumb_bob" if calibration.model == "radtan" else "equidistant",
+        "distortion_model": ROS_MODELS[calibration.model],
         "d": calibration.distortion,
         "k": calibration.matrix.ravel(),
         "r": np.eye(3).ravel(),
@@ -146,10 +146,10 @@ def camera_message(calibration: Camera, camera: str, time: float) -> Standard:
 
 def _header(time: float, camera: str, axes: str = "camera_optical") -> dict[str, Any]:
     seconds, rest = divmod(nanoseconds(time), 10**9)
-    return {"stamp": {"sec": seconds, "nanosec": rest}, "frame_id": f"{camera}/{axes}".lstrip("/")}
+    return {"stamp": {"sec": seconds, "nanosec": rest}, "frame_id": with_camera(camera, axes)}
 
 
-def camera_of(info: Any, rectified: bool, size: tuple[int, int]) -> Camera:
+def calibration_of(info: Any, rectified: bool, size: tuple[int, int]) -> Camera:
     """The camera of a CameraInfo of ROS 1 or 2, for raw or for rectified images."""
     fields = {name.lower(): value for name, value in vars(info).items()}
     if info.roi.width not in (0, info.width) or info.roi.height not in (0, info.height):

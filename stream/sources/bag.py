@@ -209,7 +209,7 @@ def take_calibration(source: Source, bag: Bag, topic: str | None, rectified: boo
         return
     try:
         if first := next(bag.stored(topic), None):
-            camera = standard.camera_of(bag.decode(topic, first[2]), rectified, source.size)
+            camera = standard.calibration_of(bag.decode(topic, first[2]), rectified, source.size)
             source.calibration = fitted(camera, source.size, f"{source.description}, {topic}")
     except InputError as error:
         source.warn(f"the calibration on {topic} is not used: {error}")

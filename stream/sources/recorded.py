@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kinopsis.core.errors import InputError
 from kinopsis.stream.messages.packets import Packet, Packets, decodable_tail
+from kinopsis.stream.messages.topics import with_camera
 from kinopsis.stream.recording.layout import is_mcap, nanoseconds
 from kinopsis.stream.recording.mcap_file import McapFile
 from kinopsis.stream.recording.pictures import PacketDecoder
@@ -28,7 +29,7 @@ _KEYS_TRIED = 8
 class RecordedSource(Source):
     def __init__(self, recording: Recording, camera: str, options: SourceOptions) -> None:
         super().__init__(str(recording.path), options)
-        self._recording, self._topic = recording, f"{camera}/{Packets.topic}".lstrip("/")
+        self._recording, self._topic = recording, with_camera(camera, Packets.topic)
         self._shape: tuple[tuple[int, int], bool] | None = None
         first = self.first_picture("none of its frames can be decoded")
         self.adopt(first)
@@ -125,7 +126,7 @@ class RecordedSource(Source):
 def open_recorded(recording: Recording, options: SourceOptions) -> Source:
     cameras = recording.cameras()
     asked = (options.topic or "").strip("/")
-    named = [c for c in cameras if asked in (c, *(f"{c}/{end}".lstrip("/") for end in _ENDINGS))]
+    named = [c for c in cameras if asked in (c, *(with_camera(c, end) for end in _ENDINGS))]
     if not cameras:
         raise InputError(f"{recording.path}: there are no frames in it")
     if not named and (asked or len(cameras) > 1):

@@ -5,7 +5,7 @@ import pytest
 from kinopsis.core import Camera, InputError
 from kinopsis.core.calibration.boards import BoardView, Charuco, Chessboard
 from kinopsis.core.calibration.calibrator import Calibrator
-from kinopsis.core.calibration.fit import fit_lens
+from kinopsis.core.calibration.fit import as_pinhole, fit_fisheye
 from kinopsis.core.synthetic.board import board_views
 
 PINHOLE = Camera(400, 300, 330, 332, 203, 147, "radtan", (-0.28, 0.09, 0.001, -0.0015, 0))
@@ -39,7 +39,7 @@ def test_the_fit_and_its_uncertainty_agree_with_opencv_and_survive_outliers():
     _, matrix, _, _, _, sigmas, *_ = cv2.calibrateCameraExtended(*given, PINHOLE.size, None, None)
     for view in views:
         view.pixels[:2] += rng.normal(0, 15, (2, 2))
-    fit = fit_lens(views, PINHOLE.size, "radtan")
+    fit = as_pinhole(views, fit_fisheye(views, PINHOLE.size))
     assert fit.camera.matrix == pytest.approx(matrix, abs=1)
     assert fit.sigmas[:4] == pytest.approx(sigmas.ravel()[:4], rel=0.5)
 
