@@ -14,10 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinopsis.core.arrays import Doubles
-from kinopsis.core.dynamics.algebra import power_sum, square_root
+from kinopsis.core.dynamics.algebra import NEGLIGIBLE, power_sum, square_root
 
 _WELL_POSED = 0.05  # least singular value of A, and of C A relative to its largest
 _TRACE_PRICE = 1e-6  # against the squared misfit of the corner
+_GAP = 1e-6 * _TRACE_PRICE
+_MAX_STEPS = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,35 +59,37 @@ def split_noise(
 
 
 def _least_trace(A: Doubles, C: Doubles, corner: Doubles) -> Doubles:
-    """Minimise |A P C' - Cbar'|^2 / 2 + price trace(P) over positive Q = P - A P A', by ADMM.
+    """Minimise |A P C' - Cbar'|^2 / 2 + price trace(P) over positive Q = P - A P A'.
 
-    The equation is a penalty because estimated matrices never meet it exactly.
+    The equation is a penalty because estimated matrices never meet it exactly. Newton's steps
+    follow the central path, on which Q S is a multiple of I, and S is the cost's gradient in Q.
     """
     order = len(A)
     rows, columns = np.triu_indices(order)
     units = np.zeros((len(rows), order, order))
     units[np.arange(len(rows)), rows, columns] = 1
     units += units.transpose(0, 2, 1)
-    units /= np.linalg.norm(units, axis=(1, 2), keepdims=True)
+
+    def overlaps(matrices: Doubles) -> Doubles:
+        """The inner product with each of the units."""
+        return matrices[..., rows, columns] + matrices[..., columns, rows]
+
     covariances = power_sum(A, units, A.T)
     effects = (A @ covariances @ C.T).reshape(len(units), -1)
     pull = effects @ corner.ravel() - _TRACE_PRICE * np.trace(covariances, axis1=1, axis2=2)
-    curvatures, axes = np.linalg.eigh(effects @ effects.T)
-    basis, pull = axes.T @ units.reshape(len(units), -1), axes.T @ pull
-
-    stiffness = 1.0
-    positive, dual = np.zeros(len(units)), np.zeros(len(units))
-    for step in range(1, 3001):
-        free = (pull + stiffness * (positive - dual)) / (curvatures.clip(0) + stiffness)
-        root = square_root(((free + dual) @ basis).reshape(order, order))
-        previous, positive = positive, basis @ (root @ root.T).ravel()
-        dual += free - positive
-        gap, move = np.linalg.norm(free - positive), np.linalg.norm(positive - previous)
-        if max(gap, move * max(1, stiffness / _TRACE_PRICE / 100)) < 1e-6:
+    curvature = effects @ effects.T
+    weights, Q, S, reached = (rows == columns) / 2, np.eye(order), np.eye(order), 0.0
+    for _ in range(_MAX_STEPS):
+        if (gap := np.sum(Q * S) / order) < max(_GAP, NEGLIGIBLE * Q.trace() * S.trace()):
             break
-        if step % 25 == 0 and gap * move > 0:
-            # Balance the two residuals, each against the size of its own variable.
-            balance = gap * np.linalg.norm(dual) / (move * np.linalg.norm(positive) + 1e-300)
-            change = float(np.sqrt(balance).clip(0.2, 5))
-            stiffness, dual = stiffness * change, dual / change
-    return power_sum(A, root @ root.T, A.T)
+        inverse = np.linalg.inv(Q)
+        target = max(1 - reached, 0.2) ** 2 * gap * inverse  # bolder after a full step
+        hessian = curvature + overlaps(inverse @ units @ S)
+        step = np.linalg.solve(hessian, pull - curvature @ weights + overlaps(target))
+        dQ = np.tensordot(step, units, 1)
+        dS = target - S - inverse @ dQ @ S
+        dS = (dS + dS.T) / 2
+        shrinking = -np.linalg.eigvals(np.linalg.solve([Q, S], [dQ, dS])).real.min()
+        reached = 0.95 / max(shrinking, 0.95)  # so that both stay positive
+        weights, Q, S = weights + reached * step, Q + reached * dQ, S + reached * dS
+    return power_sum(A, Q, A.T)
