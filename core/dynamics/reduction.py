@@ -31,10 +31,9 @@ def checked_signal(signal: ArrayLike) -> Signal:
     if len(series) < MIN_SAMPLES:
         raise InputError(f"too short: {len(series)} samples, and a model needs {MIN_SAMPLES}")
     series = series.reshape(len(series), series[0].size)
-    lowest, highest = series.min(axis=0), series.max(axis=0)
-    if not (np.isfinite(lowest).all() and np.isfinite(highest).all()):
+    if not np.isfinite([series.min(initial=0), series.max(initial=0)]).all():
         raise InputError("the signal holds NaN or infinity")
-    if (lowest == highest).all():
+    if all((part == series[0]).all() for part in np.array_split(series, 1 + series.size // _BLOCK)):
         raise InputError("constant: nothing changes from one sample to the next")
     return series
 

@@ -18,6 +18,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 from scipy.linalg import lapack
 
 from kinopsis.core.arrays import Doubles, Ints
@@ -107,18 +108,23 @@ class Circulant:
     def sample(self, potentials: Doubles, seed: int) -> Doubles:
         """Return (*shape, n), drawn from the field."""
         n, axes = potentials.shape[1], range(len(self.shape))
-        noise = np.fft.rfftn(np.random.default_rng(seed).normal(size=(*self.shape, n)), axes=axes)
-        field, step = noise.reshape(-1, n), max(1, _BLOCK // n**2)
+        step = max(1, _BLOCK // n**2)
+        self._roots(potentials, np.s_[:step])  # the lowest frequencies fail, if any do
+        noise = fft.rfftn(np.random.default_rng(seed).normal(size=(*self.shape, n)), axes=axes)
+        field = noise.reshape(-1, n)
         for start in range(0, len(field), step):
             part = field[start : start + step]
-            try:
-                roots = np.linalg.cholesky(self.precision(potentials, np.s_[start : start + step]))
-            except np.linalg.LinAlgError:
-                raise NotPositive(f"the potentials are not positive at size {self.shape}") from None
+            roots = self._roots(potentials, np.s_[start : start + step])
             for i in reversed(range(n)):  # solve root^H field = noise at every frequency
                 part[:, i] /= roots[:, i, i].real
                 part[:, :i] -= roots[:, i, :i].conj() * part[:, i, None]
-        return np.fft.irfftn(field.reshape(noise.shape), self.shape, axes)
+        return np.asarray(fft.irfftn(field.reshape(noise.shape), self.shape, axes))
+
+    def _roots(self, potentials: Doubles, frequencies: slice) -> Spectrum:
+        try:
+            return np.asarray(np.linalg.cholesky(self.precision(potentials, frequencies)))
+        except np.linalg.LinAlgError:
+            raise NotPositive(f"the potentials are not positive at size {self.shape}") from None
 
     def _cost(self, potentials: Doubles, lags: Doubles) -> tuple[float, Spectrum]:
         spectrum, log_determinants = _invert(self.precision(potentials))

@@ -133,15 +133,15 @@ def choose_indices(z: Doubles) -> Ints:
     n, rows = z.shape[2], z.shape[0] * z.shape[1]
     most = max(1, min(MAX_CHOSEN_LAGS, z.shape[1] // 4, rows // (3 * n)))
     now, past = np.hsplit(_delayed(z, most + 1), [n])
-    indices = np.full(n, most)
+    indices, moments, overlaps = np.full(n, most), past.T @ past, past.T @ now
     # From the furthest lag inward, drop each component's last lag while Wald's test allows.
     for lag in range(most, 1, -1):
         used = (np.arange(1, most + 1)[:, None] <= indices).ravel()
         if (freedom := rows - used.sum() - n) < n:
             indices[indices == lag] -= 1
             continue
-        inverse = np.linalg.pinv(past[:, used].T @ past[:, used], hermitian=True)
-        gains = inverse @ past[:, used].T @ now
+        inverse = np.linalg.pinv(moments[np.ix_(used, used)], hermitian=True)
+        gains = inverse @ overlaps[used]
         residuals = now - past[:, used] @ gains
         wald = np.sum((gains @ whitener(residuals.T @ residuals)) ** 2, axis=1) / np.diag(inverse)
         last = (np.cumsum(used) - 1)[(lag - 1) * n : lag * n]

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
+from scipy import fft
 
-from kinopsis.core.arrays import MAX_PIXELS, Doubles, Image, Ints, checked_image
-from kinopsis.core.dynamics.reduction import Reduction, principal_components
+from kinopsis.core.arrays import MAX_PIXELS, Doubles, Floats, Image, Ints, checked_image
+from kinopsis.core.dynamics.reduction import Reduction, Signal, principal_components
 from kinopsis.core.errors import InputError
 from kinopsis.core.texture.markov_field import GaussMarkovField, fit_gauss_markov
 from kinopsis.core.texture.reciprocal import ReciprocalProcess, fit_reciprocal
@@ -90,7 +91,7 @@ def fit_still_texture(
     counts = (
         np.array([np.bincount(each, minlength=256) for each in channels]) if histogram else None
     )
-    values = periodic_component(np.log1p(image, dtype=float) if logarithm else image.astype(float))
+    values = periodic_component(np.log1p(image, dtype=np.float32) if logarithm else image)
     if method == "field":
         reduction = principal_components(values.reshape(height * width, -1))
         field = fit_gauss_markov(reduction.scores.reshape(height, width, -1))
@@ -100,25 +101,25 @@ def fit_still_texture(
     return StillTexture(image.shape, logarithm, *_fit_rows(values, components, lags), counts)
 
 
-def periodic_component(values: Doubles) -> Doubles:
+def periodic_component(values: Floats | Image) -> Floats:
     """Take out the smooth picture that holds the jumps between opposite edges (Moisan, 2011).
 
     Both models wrap round, and would otherwise learn those jumps as part of the texture.
     """
     height, width = values.shape[:2]
-    planes = values.reshape(height, width, -1)
-    down = np.exp(2j * np.pi * np.fft.fftfreq(height))[:, None, None]
-    right = np.exp(2j * np.pi * np.fft.rfftfreq(width))[:, None]
-    jumps = (1 - down) * np.fft.rfft(planes[-1] - planes[0], axis=0)
-    jumps += (1 - right) * np.fft.fft(planes[:, -1] - planes[:, 0], axis=0)[:, None]
-    laplacian = 2 * down.real + 2 * right.real - 4
+    planes = values.reshape(height, width, -1).astype(np.float32)
+    down, right = np.exp(2j * np.pi * fft.fftfreq(height)), np.exp(2j * np.pi * fft.rfftfreq(width))
+    laplacian = np.add.outer(2 * down.real - 2, 2 * right.real - 2)
     laplacian[0, 0] = 1
-    smooth = np.fft.irfftn(jumps / laplacian, (height, width), axes=(0, 1))
-    return values - smooth.reshape(values.shape)
+    for plane in np.moveaxis(planes, 2, 0):
+        jumps = np.outer(1 - down, fft.rfft(plane[-1] - plane[0]))
+        jumps += np.outer(fft.fft(plane[:, -1] - plane[:, 0]), 1 - right)
+        plane -= fft.irfft2((jumps / laplacian).astype(np.complex64), (height, width))
+    return planes.reshape(values.shape)
 
 
 def _fit_rows(
-    values: Doubles, components: int | None, lags: int | None
+    values: Signal, components: int | None, lags: int | None
 ) -> tuple[Reduction, list[ReciprocalProcess]]:
     # Three rows for each value in a window, or the model learns the picture by heart.
     size = max(1, min(_GROUP, len(values) // (3 * (lags or 1) + 3)))
@@ -163,11 +164,11 @@ def _with_histogram(values: Doubles, counts: Ints) -> Image:
     return np.asarray(levels.astype(np.uint8)[bins])
 
 
-def _row_components(values: Doubles, components: int | None, group: int) -> Reduction:
+def _row_components(values: Signal, components: int | None, group: int) -> Reduction:
     """The SVD step, (IV.2). Unless told how many, keep nearly all the variance."""
     reduction = principal_components(values, components or _MAX_GROUPS * group)
     if components is None:
-        total = np.sum((values - values.mean(axis=0)) ** 2)
+        total = len(values) * values.var(axis=0).sum(dtype=float)
         energies = np.cumsum(np.sum(reduction.scores**2, axis=0))
         components = 1 + int(np.searchsorted(energies, _KEPT_VARIANCE * total))
     kept = np.s_[:, :components]
