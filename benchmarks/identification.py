@@ -141,7 +141,7 @@ def sizes(options):
 
     for size in (320, 240), (1280, 720), (1920, 1080), (3840, 2160):
         with tempfile.TemporaryDirectory() as folder:
-            with VideoWriter(f"{folder}/in.mp4", 30) as writer:
+            with VideoWriter(f"{folder}/in.mp4", 30, preset="veryfast") as writer:
                 for frame in sea[:150]:
                     writer.write(large := cv2.resize(frame, size))
             grain = np.random.default_rng(0).integers(0, 20, large.shape, np.uint8)

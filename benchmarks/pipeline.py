@@ -103,7 +103,7 @@ def live(five, title):
 
 
 def enlarged(sequence, model, scratch):
-    with VideoWriter(scratch / "large.mp4") as writer:
+    with VideoWriter(scratch / "large.mp4", preset="veryfast") as writer:
         for frame in open_source(sequence / "video.mp4"):
             writer.write(cv2.resize(frame.image, (1440, 1080), interpolation=cv2.INTER_CUBIC))
     return command(scratch / "large.mp4", sequence / "camera.yaml", model, 1080 / 480)

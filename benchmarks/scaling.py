@@ -32,7 +32,7 @@ class Bench:
     def film(self, size, frames):
         path = self.folder / f"{size[0]}-{frames}.mp4"
         endless = itertools.cycle(self.images + self.images[-2:0:-1])
-        with VideoWriter(path) as writer:
+        with VideoWriter(path, preset="veryfast") as writer:
             for image in itertools.islice(endless, frames):
                 writer.write(cv2.resize(image, size, interpolation=cv2.INTER_CUBIC))
         return path

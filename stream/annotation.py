@@ -72,10 +72,14 @@ class _Canvas:
         self.image = cast(Image, cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)) if grey else image.copy()
         self._scale = max(max(image.shape) / 1400, 0.35)
         self.pen = max(round(3.5 * self._scale), 1)
+        square = np.indices((self.pen + 2,) * 2).reshape(2, -1).T - (self.pen + 1) / 2
+        self._disc = np.ceil(square[np.hypot(*square.T) <= self.pen / 2 + 1]).astype(np.int64)
 
     def dots(self, points: Any, ink: Colour) -> None:
-        strokes = np.repeat(points.round().astype(np.int32)[:, None], 2, axis=1)
-        cv2.polylines(self.image, list(strokes), False, ink, self.pen + 1, cv2.LINE_AA)
+        """All in one assignment: OpenCV would fill a polygon for each."""
+        x, y = (points.round().astype(np.int64)[:, None] + self._disc).reshape(-1, 2).T
+        inside = (x >= 0) & (x < self.image.shape[1]) & (y >= 0) & (y < len(self.image))
+        self.image[y[inside], x[inside]] = ink
 
     def box(self, box: Box, ink: Colour) -> None:
         cv2.rectangle(self.image, [round(side) for side in box], ink, self.pen)

@@ -1,6 +1,5 @@
 """Writes synthesised pictures, films and walks."""
 
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,16 +37,11 @@ def write_film(
     path: Path, frames: Iterator[Image], rate: float, seconds: float, overwrite: bool
 ) -> tuple[int, bool]:
     """Return the number of frames, and whether Ctrl-C ended them. The file is finished even so."""
-    written, interrupted, first = 0, False, next(frames)
-    # Large frames would spend most of their time in the encoder: trade the file's size for it.
-    preset = "veryfast" if first.shape[0] * first.shape[1] <= 640 * 480 else "ultrafast"
+    written, interrupted = 0, False
     try:
-        with (
-            replacing(path, overwrite) as partial,
-            VideoWriter(partial, rate, preset=preset) as writer,
-        ):
+        with replacing(path, overwrite) as partial, VideoWriter(partial, rate) as writer:
             try:
-                for frame in itertools.chain([first], frames):
+                for frame in frames:
                     writer.write(frame)
                     written += 1
                     if written + 0.5 > seconds * rate:
