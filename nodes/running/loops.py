@@ -11,7 +11,9 @@ from kinopsis.nodes.running.runner import POLL_SECONDS, Runner
 from kinopsis.stream.bus import wire
 from kinopsis.stream.messages.base import Frame, Message
 
-_GATHER_SECONDS = 0.015  # waking costs more than a message does, and nobody waits for a sink
+# Waking costs more than a message does, so a sink lets them gather. It must be quick only for a
+# file, which waits for it, and for frames, which would have to be copied.
+_GATHER_SECONDS, _QUICK_GATHER_SECONDS = 0.1, 0.015
 
 
 class SinkRunner(Runner[Sink[Any]]):
@@ -23,6 +25,7 @@ class SinkRunner(Runner[Sink[Any]]):
 
     def loop(self) -> None:
         ticked = time.monotonic()
+        quick = not self.context.live or Frame in self.node.topics_in().values()
         while sources := [source for source in self._sources if not source.ended]:
             # Topics from outside the pipeline may never end: those are only emptied.
             over = self.wiring.upstream and self.wiring.upstream.isdisjoint(
@@ -31,7 +34,7 @@ class SinkRunner(Runner[Sink[Any]]):
             if not (ready := self.poll(sources, 0.0)):
                 if over:
                     return
-                time.sleep(_GATHER_SECONDS)
+                self.wait((), _QUICK_GATHER_SECONDS if quick else _GATHER_SECONDS)
                 ready = self.poll(sources)
             for source in ready:
                 began = time.monotonic()
