@@ -3,9 +3,10 @@
 import csv
 import math
 import re
+from array import array
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from kinopsis.core.arrays import Doubles
 from kinopsis.core.errors import InputError
 from kinopsis.core.recognition.skeletons import words_of
-from kinopsis.stream.text import read_text
+from kinopsis.stream.text import read_text, unix_time
 
 _HEADER_LINES = 50  # titles and comments may come first
 _LONGEST_LINE = 100_000
@@ -28,6 +29,7 @@ _MISSING = re.compile(r"(?i)-{0,2}|\?|na|#?n/a|null|none|#[a-z/0]+[!?]")  # last
 _PLAIN = str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}", "--", " '\N{RIGHT SINGLE QUOTATION MARK}\xa0\u202f"
 )
+_NEXT_ROW = "\n\0\n"  # no text file holds it
 _RESTART = 1.0  # seconds by which a clock may run back before the file is refused
 
 
@@ -55,10 +57,10 @@ def _parse(lines: list[str]) -> JointTable:
     needed = max(columns) + 1
 
     numbers: list[int] = []
-    rows: list[list[str]] = []
+    rows: list[str] = []  # each with a line for every cell
     for number, line in enumerate(lines[start + 1 :], start + 2):
         row = _cells(line, separator)
-        filled = [cell for cell in row if cell]
+        filled = list(filter(None, row))
         if len(filled) < 2 or _is_note(filled[0]) or row == header:
             continue  # a gap, a note, or the header once more
         if len(row) < needed or any(row[len(header) :]):
@@ -67,7 +69,8 @@ def _parse(lines: list[str]) -> JointTable:
             header[clock] += f" {row[clock]}"
             continue
         numbers.append(number)
-        rows.append([_plain_time(row[clock]), *(row[column] for column in columns[1:])])
+        row[clock] = _plain_time(row[clock])
+        rows.append("\n".join(itemgetter(*columns)(row)))
     if not rows:
         raise InputError("it is too short: no row follows the header")
 
@@ -103,7 +106,7 @@ def _plain_time(cell: str) -> str:
         return cell
     try:
         if "-" in cell:
-            return f"{datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp():.6f}"
+            return f"{unix_time(cell):.6f}"
         parts = cell.replace(",", ".").split(":")[:-4:-1]
         return f"{sum(float(part) * 60**place for place, part in enumerate(parts)):.6f}"
     except ValueError:
@@ -112,7 +115,7 @@ def _plain_time(cell: str) -> str:
 
 def _cells(line: str, separator: str) -> list[str]:
     row = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in row]
+    return list(map(str.strip, row))
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
@@ -172,23 +175,24 @@ def _seconds(times: Doubles, name: str) -> Doubles:
     )
 
 
-def _numbers(rows: list[list[str]], line_numbers: list[int], names: list[str]) -> Doubles:
-    text = "\n".join("\n".join(row) for row in rows).translate(_PLAIN)
+def _numbers(rows: list[str], line_numbers: list[int], names: list[str]) -> Doubles:
+    text = _NEXT_ROW.join(rows).translate(_PLAIN)
     text = re.sub(r"(?m)^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text)  # as accountants write
     for mark, other in (",.", ".,"):
         if _groups_thousands(text, mark, other):
             text = text.replace(mark, "")
-    values = []
-    for place, cell in enumerate(text.replace(",", ".").split("\n")):
-        try:
-            values.append(float(cell))
-        except ValueError:
-            row, column = divmod(place, len(names))
-            if not _MISSING.fullmatch(cell):
-                where = f"line {line_numbers[row]}, column {names[column]}"
-                raise InputError(f"{where}: {rows[row][column][:40]!r} is not a number") from None
-            values.append(math.nan)
-    return np.reshape(values, (len(rows), -1))
+    values = array("d")
+    for row, cells in enumerate(text.replace(",", ".").split(_NEXT_ROW)):
+        for column, cell in enumerate(cells.split("\n")):
+            try:
+                values.append(float(cell))
+            except ValueError:
+                if not _MISSING.fullmatch(cell):
+                    where = f"line {line_numbers[row]}, column {names[column]}"
+                    typed = rows[row].split("\n")[column]
+                    raise InputError(f"{where}: {typed[:40]!r} is not a number") from None
+                values.append(math.nan)
+    return np.array(values).reshape(len(rows), -1)
 
 
 def _groups_thousands(text: str, mark: str, other: str) -> bool:

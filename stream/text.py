@@ -1,10 +1,17 @@
 """Small text files that people write and edit."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 from kinopsis.core.errors import InputError
 
 MAX_TEXT_BYTES = 64 * 2**20
+
+
+def unix_time(text: str) -> float:
+    """Of an ISO date and time, which is in UTC unless it says otherwise."""
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:

@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from kinopsis.core.errors import InputError
@@ -15,7 +14,7 @@ from kinopsis.stream.sources.base import Picture, Source
 from kinopsis.stream.sources.options import SourceOptions
 from kinopsis.stream.sources.rendering import count_pages, decode_image
 from kinopsis.stream.sources.video import DEFAULT_RATE
-from kinopsis.stream.text import read_text
+from kinopsis.stream.text import read_text, unix_time
 
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
@@ -56,7 +55,9 @@ class ImageFolder(Source):
         if len(by_time) < len(times):
             self.warn(f"{len(times) - len(by_time)} images repeat another's time and are left out")
         self._entries = sorted(by_time.items())
-        first = self.first_picture("none of its images can be read")
+        first = self.first_picture(
+            "it cannot be read" if path.is_file() else "none of its images can be read"
+        )
         self.adopt(first)
         if listing.times and len(by_time) > 1:
             self.rate = (len(by_time) - 1) / (max(times) - min(times))
@@ -74,6 +75,7 @@ class ImageFolder(Source):
             self.warn(f"its calibration is not used: {error}")
 
     def pictures(self, start: float) -> Generator[Picture]:
+        several = len(self._entries) > 1
         for time, file in self._entries:
             if time < start - 1e-3:
                 continue
@@ -82,7 +84,7 @@ class ImageFolder(Source):
                 pixels = decode_image(data)
             except (OSError, InputError) as error:
                 reason = error.strerror if isinstance(error, OSError) else error
-                self.warn(f"{file.name} is left out: {reason}")
+                self.warn(f"{file.name} is left out: {reason}" if several else str(reason))
                 continue
             codec = Codec(IMAGE_FILE) if data.startswith(_COMPRESSED) else None
             yield Picture(time, pixels, codec, (Packet(data),))
@@ -93,11 +95,11 @@ def _listing(path: Path, choice: str | None) -> Listing:
         return Listing("image", [path])
     if choice and not (path / choice).is_dir() and not (path / "mav0" / choice).is_dir():
         raise InputError(f"{path}: there is no folder {choice!r} in it")
-    if choice or not _images(path):
+    if choice or not any(_images(path)):
         path = _first_folder(path, (choice, f"mav0/{choice}") if choice else _CAMERA_FOLDERS)
-    if not _images(path):
+    if not any(_images(path)):
         path = _first_folder(path, _IMAGE_FOLDERS)
-    above, files = path.parent, _images(path)
+    above, files = path.parent, sorted(_images(path), key=natural_order)
 
     if (above / f"{path.name}.csv").is_file() and path.name == "data":
         return Listing("EuRoC", *_listed(above / "data.csv", path, 10**9), above / "sensor.yaml")
@@ -118,17 +120,14 @@ def _first_folder(path: Path, names: tuple[str, ...]) -> Path:
     return next((path / name for name in names if (path / name).is_dir()), path)
 
 
-def _images(folder: Path) -> list[Path]:
-    """In the order that a person would count them, without hidden files."""
-    files = [
-        file
-        for file in folder.iterdir()
-        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".")
-    ]
-    return sorted(files, key=natural_order)
+def _images(folder: Path) -> Iterator[Path]:
+    for file in folder.iterdir():
+        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith("."):
+            yield file
 
 
 def natural_order(file: Path) -> tuple[list[str | int], str]:
+    """As a person would count them."""
     parts = re.split(r"([0-9]+)", file.stem.casefold())
     return [int(part) if odd % 2 else part for odd, part in enumerate(parts)], file.name
 
@@ -166,12 +165,7 @@ def _times(path: Path, count: int) -> list[float]:
     times = []
     for number, line in _rows(path):
         try:
-            dated = ":" in line
-            times.append(
-                datetime.fromisoformat(line).replace(tzinfo=UTC).timestamp()
-                if dated
-                else _seconds(line, 1)
-            )
+            times.append(unix_time(line) if ":" in line else _seconds(line, 1))
         except ValueError:
             raise InputError(f"{path}, line {number}: expected a time") from None
     if len(times) != count:
