@@ -109,7 +109,8 @@ class Circulant:
         """Return (*shape, n), drawn from the field."""
         n, axes = potentials.shape[1], range(len(self.shape))
         step = max(1, _BLOCK // n**2)
-        self._roots(potentials, np.s_[:step])  # the lowest frequencies fail, if any do
+        for lowest in np.s_[:step], np.s_[-step:]:  # which fail first: spare the noise
+            self._roots(potentials, lowest)
         noise = fft.rfftn(np.random.default_rng(seed).normal(size=(*self.shape, n)), axes=axes)
         field = noise.reshape(-1, n)
         for start in range(0, len(field), step):
