@@ -58,12 +58,12 @@ class Packets(Message):
 def decodable_tail(packets: list[Packet]) -> list[Packet]:
     """Drop the packets that no later picture needs, and any beyond what a message can carry.
 
-    Two key frames stay behind the pictures that a decoder may still hold: an open group of
-    pictures refers to the one before it, and a gradual refresh takes a whole period.
+    Three key frames stay behind the pictures that a decoder may still hold: an open group of
+    pictures refers to the one before it, and a gradual refresh takes two periods to be exact.
     """
     keys = [position for position, packet in enumerate(packets) if packet.key]
     settled = sum(position < len(packets) - _DECODER_DELAY for position in keys)
-    for start in keys[max(settled - 2, 0) :]:
+    for start in keys[max(settled - 3, 0) :]:
         if sum(len(packet.data) for packet in packets[start:]) < _MAX_TAIL_BYTES:
             return packets[start:]
     return []

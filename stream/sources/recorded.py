@@ -19,7 +19,7 @@ from kinopsis.stream.sources.bag import Bag, BagSource, McapBag, RosBag, take_ca
 from kinopsis.stream.sources.base import SLACK, Picture, Source
 from kinopsis.stream.sources.folder import natural_order
 from kinopsis.stream.sources.options import SourceOptions
-from kinopsis.stream.sources.rendering import check_size
+from kinopsis.stream.sources.rendering import Renderer, check_size, checksum
 from kinopsis.stream.sources.video import DEFAULT_RATE
 
 _ENDINGS = ("frames", "packets", "image", "image/compressed")  # of a camera's topics
@@ -50,7 +50,7 @@ class RecordedSource(Source):
         for _ in range(_KEYS_TRIED):
             with closing(self._decoded(begin, start)) as pictures:
                 first = next(pictures, None)
-                if isinstance(first, Picture) or not begin:
+                if not begin or (isinstance(first, Picture) and _is_exact(first)):
                     yield from self._kept(chain([first] if first else [], pictures))
                     return
             begin = self._key_time(begin / 1e9 - SLACK, before=True)
@@ -121,6 +121,12 @@ class RecordedSource(Source):
                 return found or 0
             lead *= 4
         return 0
+
+
+def _is_exact(picture: Picture) -> bool:
+    assert picture.recorded
+    image = Renderer().render(picture.pixels, picture.recorded.rendering)
+    return checksum(image) == picture.recorded.checksum
 
 
 def open_recorded(recording: Recording, options: SourceOptions) -> Source:

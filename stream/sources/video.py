@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 from av.container import InputContainer
+from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
 from kinopsis.stream.sources import decoding
@@ -121,12 +122,17 @@ class VideoFile(Source):
         while self._timed and start - lead > 0:
             with closing(self._pictures_near(start - lead)) as pictures:
                 first = next(pictures, None)
-                if first and first.time <= start:
+                if first and first.time + self._settling(first) <= start:
                     yield first
                     yield from pictures
                     return
             lead = 4 * lead or 1.0
         yield from self._pictures_near(0.0)
+
+    def _settling(self, first: Picture) -> float:
+        """A gradual refresh shows its first picture after a period, but is exact only after two."""
+        whole = isinstance(first.pixels, av.VideoFrame) and first.pixels.pict_type == PictureType.I
+        return 0.0 if whole else len(first.packets) / self.rate
 
     def _pictures_near(self, aim: float) -> Generator[Picture]:
         with self._opened() as (container, stream):

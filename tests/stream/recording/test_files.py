@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, Literal
 
 import cv2
+import cv2
 import numpy as np
 import pytest
 import zstandard
@@ -86,7 +87,7 @@ def test_a_users_type_comes_back_whole_and_rosbags_reads_it(recording):
 
 CODINGS = {
     "reordered.mp4": {"options": {"x264-params": "open-gop=1:bframes=3:b-adapt=0"}},
-    "refresh.mkv": {"options": {"x264-params": "intra-refresh=1:bframes=0"}},
+    "refresh.mkv": {"options": {"x264-params": "intra-refresh=1:bframes=3"}},
     "bare.hevc": {"codec": "libx265", "options": {"x265-params": "log-level=0"}},
     "xvid.avi": {"codec": "mpeg4", "options": {"bf": "2"}},
     "vp9.webm": {"codec": "libvpx-vp9"},
@@ -106,6 +107,19 @@ def test_pixels_are_exact_from_any_time(tmp_path, caplog, name, start):
         assert np.array_equal([f.image for f in back], [f.image for f in frames[first:]])
     assert ("magicyuv" in open_source(path).format) == (name == "raw.avi")
     assert not caplog.records
+
+
+def test_a_gradual_refresh_is_given_time_to_become_exact(tmp_path, shared):
+    kitchen = open_source(shared / "data/odometry/sevenscenes_kitchen/video.mp4", end=4.5)
+    images = [cv2.resize(frame.image, (320, 240)) for frame in kitchen]
+    options = {"x264-params": "intra-refresh=1:bframes=3:keyint=30:scenecut=0"}
+    clip = write_clip(tmp_path / "clip.mkv", images=images, options=options)
+    whole = [frame.image for frame in record(clip, tmp_path / "whole.mcap")]
+    for first in range(90, 120, 3):
+        start, part = first / 25, tmp_path / f"{first}.mcap"
+        sought = open_source(tmp_path / "whole.mcap", start=start)
+        for frames in record(clip, part, start=start), open_source(part), sought:
+            assert np.array_equal([frame.image for frame in frames], whole[first:])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 5, 3), (241, 321), (241, 321, 3)])
