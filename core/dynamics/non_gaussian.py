@@ -22,12 +22,10 @@ QUANTILE_LEVELS = 256
 _EXHAUSTIVE_ZEROS = 5  # with more, the search mirrors one at a time
 
 
-def fit_non_gaussian(
-    signal: ArrayLike, order: int | None = None, horizon: int | None = None
-) -> LinearSystem:
+def fit_non_gaussian(signal: ArrayLike, order: int | None = None) -> LinearSystem:
     """Fit the spectrum, then choose its factor, the inputs and their distributions."""
     series = checked_signal(signal).astype(np.float64)
-    factor = choose_spectral_factor(identify_subspace(series, order, horizon), series)
+    factor = choose_spectral_factor(identify_subspace(series, order), series)
     inputs = recover_inputs(factor, series)
     rotation = independent_rotation(inputs)
     quantiles = input_quantiles(inputs @ rotation)

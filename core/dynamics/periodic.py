@@ -24,12 +24,11 @@ _COHERENT_SHARE = 0.6  # of a mode's energy, that one sinusoid must hold for it 
 def fit_periodic(
     signal: ArrayLike,
     order: int | None = None,
-    horizon: int | None = None,
     fit_stochastic: Callable[[Doubles, int | None], LinearSystem] = identify_subspace,
 ) -> LinearSystem:
     """Fit (VI.13). `order` counts both parts; the result's `periodic` is the first one's size."""
     series = checked_signal(signal).astype(np.float64)
-    states = estimate_states(series, order, horizon)  # step 1
+    states = estimate_states(series, order)  # step 1
     x_d, C_d = _periodic_states(states)  # step 2
     if x_d.size == 0:
         return fit_stochastic(series, order)

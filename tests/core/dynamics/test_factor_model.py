@@ -40,6 +40,10 @@ def test_the_model_and_its_three_dimensions_are_recovered(factors, order, inputs
     assert relative_error(found.covariance(), L @ system.covariance() @ L.T) < 0.12
 
 
+def test_dimensions_that_are_given_are_kept():
+    assert fit_factor_model(random_system(0, 6, 8).simulate(500), 5, 4, 2).dimensions == (5, 4, 2)
+
+
 @pytest.mark.parametrize(("order", "outputs", "inputs"), [(4, 5, 2), (6, 3, 1), (6, 4, 2)])
 @pytest.mark.parametrize("seed", range(3))
 def test_exact_covariances_give_the_fewest_inputs_and_the_noise(seed, order, outputs, inputs):

@@ -40,6 +40,8 @@ def test_most_of_each_significant_bias_is_removed(direction, point_sigma, flow_s
     fit = depths_from_flow(*noisy, direction, point_sigma, flow_sigma)
     plain = np.hstack([fit.inverse_depths - 1 / depths, 1 / fit.inverse_depths - depths])
     cured = np.hstack([plain[:, : len(depths)] - fit.inverse_depth_bias, fit.depths - depths])
+    turned = fit.rotation - SPIN
+    plain, cured = np.hstack([plain, turned]), np.hstack([cured, turned - fit.rotation_bias])
     significant = np.abs(plain.mean(0)) > 5 * plain.std(0) / np.sqrt(len(plain))
     assert significant.sum() >= 3
     assert np.abs(cured.mean(0) / plain.mean(0))[significant].max() < 0.2

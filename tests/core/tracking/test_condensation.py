@@ -46,6 +46,16 @@ def test_the_shape_space_reaches_affine_images_and_its_keys():
     assert space.fit([np.roll(clover[::-1], 1, axis=0)])[0] == pytest.approx(lobed)
 
 
+def test_a_tracker_takes_key_outlines():
+    film = LeafFilm(15, clutter=0)
+    box = bounds(film.outlines[0])
+    tracker = OutlineTracker(film.image(0), box, outline=film.outlines[0], keys=[in_box(box)])
+    for frame in range(1, 15):
+        outline = tracker.update(film.image(frame), frame / RATE).outline
+    assert len(tracker.shape) == 7
+    assert outline.mean(axis=0) == pytest.approx(film.outlines[-1].mean(axis=0), abs=4)
+
+
 def test_dynamics_are_learnt_from_a_track():
     rng, gains = (
         np.random.default_rng(0),

@@ -34,6 +34,15 @@ def test_the_pose_follows_a_turning_object(shape, draw, size, box):
     assert np.degrees(np.median(angles)) < 6 and np.median(distances) < 0.02
 
 
+def test_it_can_start_from_a_given_pose():
+    draw, start = head.Head().draw, head.nodding(0.6)
+    box = head.head_box(CAMERA, start)
+    tracker = ShapeTracker(filmed(draw, 0.6), box, camera=CAMERA, size=head.SIZE, pose=start)
+    for time in 0.6 + np.arange(1, 10) / 30:
+        pose, truth = tracker.update(filmed(draw, time), time).pose, head.nodding(time)
+    assert np.degrees(np.linalg.norm(rotation_vector(truth[:3, :3].T @ pose[:3, :3]))) < 8
+
+
 def test_it_says_when_the_object_has_gone_and_finds_it_again():
     image = filmed(head.Head().draw, 0)
     tracker = ShapeTracker(image, HEAD_BOX)
