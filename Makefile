@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := build/peers
-TOPICS ?= pipeline transport tracking odometry recognition recording identification scaling soak
+TOPICS ?= pipeline transport tracking odometry recognition recording identification scaling functions soak
 
 .PHONY: setup demo test lint bench
 
@@ -38,7 +38,7 @@ $(PEERS)/installed:
 bench: setup $(if $(wildcard $(DATA)/odometry),$(PEERS)/installed)
 	@test -d "$(DATA)/odometry" || { cat benchmarks/README.md; exit 2; }
 	@for topic in $(TOPICS); do printf '\n## %s\n\n' $$topic; case $$topic in \
-		scaling | soak) set --;; \
+		scaling | functions | soak) set --;; \
 		transport) set -- --peer-python $(PEERS)/bin/python;; \
 		*) set -- "$(DATA)" --peer-python $(PEERS)/bin/python;; \
 	esac; $(BIN)/python benchmarks/$$topic.py "$$@" || exit; done

@@ -2,7 +2,7 @@
 
     python benchmarks/identification.py DATA [PART]... [--peer-python PYTHON_WITH_NFOURSID]
 
-DATA holds stills, textures/whole and gait/{weizmann,gist}. With no part named, all run but `sizes`.
+DATA holds stills, textures/whole and gait/{weizmann,gist}. With no part named, those on speed run.
 The distance matrices and samples of synthesis are drawn into --pictures.
 """
 
@@ -282,7 +282,7 @@ def draw_distances(axes, labels, title, distances, nearest):
 
 def main():
     parts = {
-        f.__name__: f for f in (subspace, stills, films, factors, walks, phase, kernels, sizes)
+        f.__name__: f for f in (subspace, stills, sizes, films, factors, walks, phase, kernels)
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
@@ -293,7 +293,7 @@ def main():
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {min(unknown)}")
     options.pictures.mkdir(parents=True, exist_ok=True)
-    for name in options.parts or list(parts)[:-1]:
+    for name in options.parts or list(parts)[:3]:
         parts[name](options)
 
 

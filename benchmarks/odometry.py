@@ -1,7 +1,7 @@
 """Accuracy and CPU of the live poses, beside ORB-SLAM3.
 
     python benchmarks/odometry.py DATA --peer-python PYTHON_WITH_PYORBSLAM3
-    python benchmarks/odometry.py DATA --tables variants sizes doubts
+    python benchmarks/odometry.py DATA --tables variants doubts
 
 DATA/odometry/<name>/ holds video.mp4, camera.yaml and groundtruth.txt (TUM format). CPU time is
 that of features and sfm on one thread, without decoding.
@@ -192,9 +192,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--peer-python")
     parser.add_argument("--rounds", type=int, default=1, help="of the peer, whose median counts")
-    parser.add_argument(
-        "--tables", nargs="+", choices=tables, default=["walk", "headline", "metres"]
-    )
+    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables)[:4])
     options = parser.parse_args()
     cv2.setNumThreads(1)
     folders = sorted(path.parent for path in options.data.glob("odometry/*/groundtruth.txt"))

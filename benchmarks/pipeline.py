@@ -6,19 +6,18 @@ python benchmarks/pipeline.py DATA --peer-python PYTHON
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import cv2
 import numpy as np
 import zmq
-from runs import KINOPSIS, family, run, table, timed
+from runs import family, frames_shown, run, running, stream_link, table, timed
 from websockets.sync.client import connect
 
 from kinopsis.stream import VideoWriter, open_source, subscribe
@@ -69,18 +68,6 @@ def cores(five):
     yield "peak memory", f"{run(*five, sample=0.5).megabytes:.0f} MB"
 
 
-@contextmanager
-def running(*arguments):
-    name = f"bench-{os.getpid()}"
-    words = [*KINOPSIS, *map(str, arguments), "--name", name]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield process, name
-        finally:
-            process.terminate()
-            process.communicate()
-
-
 def live(five, title):
     """Latency is up to a user's reader, which is one more process on these cores."""
     latencies, indices = {"pose": [], "tracks": []}, {"pose": [], "tracks": []}
@@ -127,15 +114,13 @@ def viewing(five, rounds=4, seconds=2.5):
 
     costs, deliveries = [0.0, 0.0], 0
     with running(*five, "--realtime", "--view") as (process, name):
-        link = re.search(r"http(\S+)", process.stderr.readline())[1]
+        link = stream_link(process)
         next(frame for frame in subscribe("frames", name) if frame.index >= WARM_FRAMES)
         for tab_open in (False, True) * rounds:  # in turn, since the machine's speed drifts
             time.sleep(0 if tab_open else 1.3)  # for the view to fall asleep
-            with connect(f"ws{link}stream", proxy=None) if tab_open else nullcontext() as tab:
+            with connect(link, proxy=None) if tab_open else nullcontext() as tab:
                 before, end = spent(process), time.monotonic() + seconds
-                while tab and time.monotonic() < end:
-                    tab.send("more")
-                    deliveries += b'"kind":"frame"' in tab.recv()
+                deliveries += frames_shown(tab, end) if tab else 0
                 time.sleep(max(end - time.monotonic(), 0))
                 costs[tab_open] += (spent(process) - before) / (time.monotonic() - end + seconds)
     rate = f"{deliveries / seconds / rounds:.0f} frames a second"

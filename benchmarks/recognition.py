@@ -3,7 +3,7 @@
     python benchmarks/recognition.py DATA [PART]...
 
 DATA holds textures/{traffic,scenes,kinds} and gait/{weizmann,weizmann_inplace,gist}. `unknown`
-counts as wrong. With no part named, all run but `methods` and `scaling`, which take minutes.
+counts as wrong. With no part named, all run but `methods`.
 """
 
 import argparse
@@ -314,7 +314,7 @@ def main():
     parser.add_argument("--peer-python", help="unused: the peer here is OpenCV's optical flow")
     arguments = parser.parse_intermixed_args()
     cv2.setNumThreads(1)
-    chosen = arguments.parts or parts.keys() - {"methods", "scaling"}
+    chosen = arguments.parts or parts.keys() - {"methods"}
     if set(chosen) - {"speed", "scaling"}:
         print("| set | accuracy | unknown | calibration error | |\n" + "| --- " * 5 + "|")
     for name in sorted(chosen, key=list(parts).index):

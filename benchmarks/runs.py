@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -60,6 +60,33 @@ def run(*arguments, **options):
         result.summary = json.loads(Path(out, "summary.json").read_text())
     result.cpu_ms = 1000 * result.cpu / max(result.summary["frames"], 1)
     return result
+
+
+@contextmanager
+def running(*arguments):
+    name = f"bench-{os.getpid()}"
+    words = [*KINOPSIS, *map(str, arguments), "--name", name]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, name
+        finally:
+            process.terminate()
+            process.communicate()
+
+
+def stream_link(process):
+    """Where a tab gets the frames of a `running` pipeline's view."""
+    greeting = next(line for line in process.stderr if line.startswith("View:"))
+    return greeting.split()[1].replace("http", "ws", 1) + "stream"
+
+
+def frames_shown(tab, end):
+    """Ask for frames as fast as they come, until a time."""
+    shown = 0
+    while time.monotonic() < end:
+        tab.send("more")
+        shown += tab.recv().count(b'"kind":"frame"')
+    return shown
 
 
 def table(head, rows):

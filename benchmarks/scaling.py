@@ -8,15 +8,18 @@ import copy
 import itertools
 import os
 import tempfile
+import time
 import tomllib
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import cv2
+import psutil
 import tomli_w
-from runs import run, table, timed
+from runs import frames_shown, run, running, stream_link, table, timed
+from websockets.sync.client import connect
 
-from kinopsis.stream import VideoWriter, open_source
+from kinopsis.stream import VideoWriter, open_source, subscribe
 
 SIZES = (320, 240), (640, 480), (1440, 1080), (3840, 2880)
 FRAMES = 120
@@ -44,9 +47,15 @@ class Bench:
             boxes[0] = [side * zoom for side in boxes[0]]
         return nodes
 
-    def launch(self, nodes, *flags, **options):
+    def copies(self, count):
+        return {f"c{n}/{kind}": self.nodes[kind] for n in range(count) for kind in self.nodes}
+
+    def launch_file(self, nodes):
         (self.folder / "bench.toml").write_text(tomli_w.dumps({"nodes": nodes}))
-        return run("launch", self.folder / "bench.toml", *flags, **options)
+        return self.folder / "bench.toml"
+
+    def launch(self, nodes, *flags, **options):
+        return run("launch", self.launch_file(nodes), *flags, **options)
 
     def sizes(self):
         names = "capture", "features", "sfm", "tracker", "classifier", "writer", "recorder", "video"
@@ -73,12 +82,29 @@ class Bench:
 
     def cameras(self):
         def row(count):
-            nodes = {f"c{n}/{kind}": self.nodes[kind] for n in range(count) for kind in self.nodes}
-            result = self.launch(nodes, sample=1)
+            result = self.launch(self.copies(count), sample=1)
             cost = sum(node["cpu_ms"] for node in result.summary["nodes"].values())
             return count, f"{cost / count:.1f}", f"{result.megabytes:.0f}"
 
         table(("cameras", "CPU ms a frame and camera", "MB"), map(row, (1, 2, 4)))
+
+    def page(self, seconds=4):
+        def row(title, nodes):
+            arguments = "launch", self.launch_file(nodes), "--realtime", "--view"
+            with (
+                running(*arguments) as (process, name),
+                connect(stream_link(process), proxy=None, max_size=None) as tab,
+            ):
+                frames_shown(tab, time.monotonic() + 1)
+                view = psutil.Process(next(subscribe("status", name)).nodes["view"].pid)
+                before = sum(view.cpu_times()[:2])
+                shown = frames_shown(tab, time.monotonic() + seconds)
+                cost = sum(view.cpu_times()[:2]) - before
+            return title, f"{1000 * cost / shown:.1f}", f"{shown / seconds:.0f}"
+
+        cases = {"{}x{}".format(*size): self.five(size, 240) for size in SIZES}
+        rows = itertools.starmap(row, (cases | {"4 cameras": self.copies(4)}).items())
+        table(("an open tab, live", "view, CPU ms a frame shown", "frames shown a second"), rows)
 
     def lengths(self):
         def column(frames):
@@ -107,7 +133,7 @@ class Bench:
 
 
 def main():
-    parts = "sizes", "targets", "cameras", "lengths"
+    parts = "sizes", "targets", "cameras", "page", "lengths"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     chosen = parser.parse_args().only

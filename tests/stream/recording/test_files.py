@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any, Literal
 
 import cv2
-import cv2
 import numpy as np
 import pytest
 import zstandard
