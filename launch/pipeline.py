@@ -209,7 +209,9 @@ class Pipeline:
     def _check_inputs(self, member: Member) -> None:
         """A file would race ahead of a user's program, and give other results each time."""
         topics = list(member.node.topics_in())
-        for topic in topics[:1] if self._recording else topics:
+        if self._recording or member.kind not in rerun.ESTIMATORS:
+            del topics[1:]  # those were never published, or may be optional
+        for topic in topics:
             if topic not in self.publishers and not self.plan.wait_for:
                 raise InputError(
                     f"{member.name} needs {topic!r}, which no node publishes; "
