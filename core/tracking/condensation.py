@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinopsis.core.arrays import Box, Doubles, Image, checked_image
+from kinopsis.core.clock import Stopwatch
 from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.kalman import KalmanFilter
 from kinopsis.core.filtering.modes import mean_shift
@@ -23,7 +24,7 @@ from kinopsis.core.filtering.particles import Model, ParticleFilter
 from kinopsis.core.tracking.boxes import clipped_box
 from kinopsis.core.tracking.outline import NORMALS, Dynamics, ShapeSpace, in_box
 from kinopsis.core.tracking.outline_edges import SIGMA, Edges
-from kinopsis.core.tracking.reporting import LOST, Stopwatch, of_size, outlined_track
+from kinopsis.core.tracking.reporting import LOST, of_size, outlined_track
 from kinopsis.core.tracking.track import Track
 
 PARTICLES = 600

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinopsis.core.arrays import Box, Image, checked_image
+from kinopsis.core.clock import Stopwatch
 from kinopsis.core.errors import InputError
 from kinopsis.core.tracking.association import associate
 from kinopsis.core.tracking.boxes import (
@@ -31,7 +32,6 @@ from kinopsis.core.tracking.boxes import (
 )
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.portrait import portray, recognise
-from kinopsis.core.tracking.reporting import Stopwatch
 from kinopsis.core.tracking.target import Target
 from kinopsis.core.tracking.track import Portrait, TargetTracker, Track
 from kinopsis.core.tracking.tracker import Company, Tracker

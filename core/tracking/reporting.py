@@ -1,8 +1,5 @@
 """What the trackers share: checking a frame, and making a `Track`."""
 
-import math
-from numbers import Real
-
 import numpy as np
 
 from kinopsis.core.arrays import Box, Doubles, Image, checked_image
@@ -12,19 +9,6 @@ from kinopsis.core.tracking.boxes import visible_part
 from kinopsis.core.tracking.track import SHOWN_PARTICLES, Track
 
 LOST = 0.4  # of confidence
-
-
-class Stopwatch:
-    """Gives the seconds since the last frame, within bounds that survive a clock's jumps."""
-
-    def __init__(self) -> None:
-        self._time = math.inf
-
-    def lap(self, time: float) -> float:
-        if not (isinstance(time, Real) and math.isfinite(time)):
-            raise InputError(f"a frame's time must be a number of seconds, not {time!r:.60}")
-        elapsed, self._time = float(time - self._time), time
-        return min(max(elapsed, 1e-3), 0.5) if elapsed > 0 else 1 / 30
 
 
 def of_size(image: Image, size: tuple[int, int]) -> Image:

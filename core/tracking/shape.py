@@ -19,12 +19,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinopsis.core.arrays import Box, Doubles, Image, checked_image
+from kinopsis.core.clock import Stopwatch
 from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.zakai import Diffusion, ZakaiFilter
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.core.geometry.rigid import inverse, orthonormal, rigid, rotation_matrix
 from kinopsis.core.tracking.boxes import clipped_box
-from kinopsis.core.tracking.reporting import Stopwatch, of_size, outlined_track
+from kinopsis.core.tracking.reporting import of_size, outlined_track
 from kinopsis.core.tracking.shape_filter import GRAZING, View
 from kinopsis.core.tracking.solids import Cuboid, Ellipsoid, Solid
 from kinopsis.core.tracking.track import Track

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinopsis.core.arrays import Box, Doubles, Floats, Image, checked_image
+from kinopsis.core.clock import Stopwatch
 from kinopsis.core.filtering.resampling import systematic
 from kinopsis.core.tracking.appearance import Appearance
 from kinopsis.core.tracking.boxes import Placement, clipped_box, visible_part
@@ -25,7 +26,6 @@ from kinopsis.core.tracking.flow import Flow, flow
 from kinopsis.core.tracking.panning import Panning
 from kinopsis.core.tracking.posterior import Dynamics, Posterior
 from kinopsis.core.tracking.presence import RECOGNISED, Presence
-from kinopsis.core.tracking.reporting import Stopwatch
 from kinopsis.core.tracking.search import Search
 from kinopsis.core.tracking.track import SHOWN_PARTICLES, Track
 from kinopsis.core.tracking.twin import Twins

@@ -17,11 +17,11 @@ from dataclasses import replace
 import numpy as np
 
 from kinopsis.core.arrays import Box, Doubles, Image, checked_image
+from kinopsis.core.clock import Stopwatch
 from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.particles import Model, ParticleFilter
 from kinopsis.core.tracking.boxes import Placement, area, intersection
 from kinopsis.core.tracking.gallery import NOBODY, Gallery, Patch
-from kinopsis.core.tracking.reporting import Stopwatch
 from kinopsis.core.tracking.track import Track
 from kinopsis.core.tracking.tracker import Company, Tracker
 
