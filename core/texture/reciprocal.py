@@ -84,10 +84,13 @@ class ReciprocalProcess:
         return potentials
 
 
-def fit_reciprocal(samples: ArrayLike, lags: int | Sequence[int] | None = 1) -> ReciprocalProcess:
+def fit_reciprocal(
+    samples: ArrayLike, lags: int | Sequence[int] | None = 1, endless: bool = False
+) -> ReciprocalProcess:
     """Fit by maximum likelihood to a zero-mean (length, n), or several as (samples, length, n).
 
     `lags` is one number, one for each component, or None to choose each from the data.
+    `endless` fits a line instead of the ring, in closed form, which is all that other lengths need.
     """
     x = np.array(samples, np.float64)
     x = x.reshape(-1, *x.shape[-2:]) if x.ndim > 1 else x.reshape(1, -1, 1)
@@ -97,15 +100,20 @@ def fit_reciprocal(samples: ArrayLike, lags: int | Sequence[int] | None = 1) -> 
     covariances = cyclic_lags(z, np.arange(indices.max() + 1)[:, None])
     window = _delayed(z / np.sqrt(np.diag(covariances[0])), len(covariances))
     window = window[:, (np.arange(len(covariances))[:, None] <= indices).ravel()]
-    potentials = None
+
+    def extended() -> ReciprocalProcess:
+        if endless:
+            potentials, length = Line(covariances, indices).potentials, _ENDLESS
+        else:
+            potentials, length = extend_band(covariances, x.shape[1], indices), x.shape[1]
+        return ReciprocalProcess(potentials, covariances, indices, taps, length)
+
     if np.linalg.eigvalsh(window.T @ window / len(window))[0] > 1e-6:
         with suppress(NotPositive):
-            potentials = extend_band(covariances, x.shape[1], indices)
-    if potentials is None:
-        # A pattern that repeats exactly has no density, until a trace of noise is added.
-        covariances[0] += _DITHER * np.diag(np.diag(covariances[0]))
-        potentials = extend_band(covariances, x.shape[1], indices)
-    return ReciprocalProcess(potentials, covariances, indices, taps, x.shape[1])
+            return extended()
+    # A pattern that repeats exactly has no density, until a trace of noise is added.
+    covariances[0] += _DITHER * np.diag(np.diag(covariances[0]))
+    return extended()
 
 
 def full_rank_part(x: Doubles) -> tuple[Doubles, Doubles]:

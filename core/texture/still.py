@@ -119,13 +119,13 @@ def periodic_component(values: Floats | Image) -> Floats:
 
 
 def _fit_rows(
-    values: Signal, components: int | None, lags: int | None
+    values: Signal, components: int | None, lags: int | None, endless: bool = False
 ) -> tuple[Reduction, list[ReciprocalProcess]]:
     # Three rows for each value in a window, or the model learns the picture by heart.
     size = max(1, min(_GROUP, len(values) // (3 * (lags or 1) + 3)))
     reduction = _row_components(values, components, size)
     groups = np.hsplit(reduction.scores, range(size, reduction.scores.shape[1], size))
-    return reduction, [fit_reciprocal(group, lags) for group in groups]
+    return reduction, [fit_reciprocal(group, lags, endless) for group in groups]
 
 
 def _sample_rows(
@@ -141,7 +141,7 @@ def _at_width(values: Doubles, width: int, seed: int) -> Doubles:
     columns = values.swapaxes(0, 1)
     if (columns == columns[0]).all():
         return values[:, :1].repeat(width, axis=1)
-    sampled = _sample_rows(*_fit_rows(columns, None, None), width, seed)
+    sampled = _sample_rows(*_fit_rows(columns, None, None, endless=True), width, seed)
     return sampled.reshape(width, len(values), -1).swapaxes(0, 1)
 
 
