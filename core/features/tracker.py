@@ -13,6 +13,7 @@ from kinopsis.core.features.descriptors import describe
 from kinopsis.core.features.detection import detect_corners
 from kinopsis.core.features.flow import borrow_motion, global_shift, refine_flow
 from kinopsis.core.features.pyramid import LEVELS, Pyramid
+from kinopsis.core.threads import one_thread
 
 _IDENTITY = np.array([1.0, 0.0, 0.0, 1.0])
 _SURE = 0.9  # a correlation under which a corner tries a newer patch
@@ -36,6 +37,7 @@ class FeatureTracker:
         self._motion = np.empty((0, 6))  # over the last frame: the shift, then the 2x2 warp - I
         self._fits = np.empty((0, 4))
 
+    @one_thread
     def update(self, image: Image, time: float) -> Corners:
         before, pyramid = self._pyramid, Pyramid(checked_image(image))
         self._clock.tick(time)

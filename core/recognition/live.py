@@ -22,6 +22,7 @@ from kinopsis.core.recognition.skeletons import GapFiller, joint_order
 from kinopsis.core.recognition.teaching import USUAL_SECONDS, Lesson, check_lesson
 from kinopsis.core.recognition.views import Region, Size
 from kinopsis.core.recognition.windows import Sample
+from kinopsis.core.threads import one_thread
 
 log = logging.getLogger(__name__)
 
@@ -137,6 +138,7 @@ class TextureLabeller(Labeller):
         only = len(self._boxes) == 1 and not self._whole
         self._taught_box = region or (self._boxes["region1"] if only else None)
 
+    @one_thread
     def update(self, image: Image, time: float) -> list[Label]:
         image = checked_image(image)
         size = image.shape[1], image.shape[0]
@@ -205,6 +207,7 @@ class GaitLabeller(Labeller):
         self._begin(label, seconds)
         self._pupil = person
 
+    @one_thread
     def update(self, samples: Mapping[int, Sample], time: float) -> dict[int, Label]:
         """The labels, by id, of everybody who has been seen lately."""
         if self._request:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from kinopsis.core.arrays import Floats, Image
 from kinopsis.core.recognition.silhouettes import SilhouetteCutter
 from kinopsis.core.recognition.windows import Sample
+from kinopsis.core.threads import one_thread
 from kinopsis.core.tracking.motion import MotionFinder
 from kinopsis.core.tracking.track import Track
 
@@ -15,6 +16,7 @@ class People:
         self._finder = MotionFinder()
         self._cutters: dict[int, SilhouetteCutter] = {}
 
+    @one_thread
     def update(self, image: Image, time: float, tracks: Sequence[Track]) -> dict[int, Floats]:
         """By track id, for those who are wholly in view."""
         self._finder.update(image, time)

@@ -33,6 +33,7 @@ from kinopsis.core.sfm.pose import Fit, fit_pose
 from kinopsis.core.sfm.scale import Ruler
 from kinopsis.core.sfm.start import TOO_CLOSE
 from kinopsis.core.sfm.starter import Starter
+from kinopsis.core.threads import one_thread
 
 _MIN_POINTS = 12  # that carry a pose
 _MIN_CORNERS = 40  # with which to begin a map, or to look for one
@@ -83,6 +84,7 @@ class StructureFromMotion:
         self._opener: Starter | None = None  # the one that started the map
         self._checks = 0
 
+    @one_thread
     def update(self, corners: Corners, time: float, speed: float | None = None) -> PoseEstimate:
         """`speed`, in metres a second from a wheel, makes the scale metric."""
         self._tick(time, speed)

@@ -11,6 +11,7 @@ from kinopsis.core.sfm.estimates import PoseEstimate
 from kinopsis.core.sfm.estimator import Options
 from kinopsis.core.sfm.methods import Method, estimator
 from kinopsis.core.sfm.motion import Mounting
+from kinopsis.core.threads import one_thread
 
 
 class Odometry:
@@ -30,6 +31,7 @@ class Odometry:
         self._features = FeatureTracker()
         self.sfm = estimator(method, camera, seed, options, atlas)
 
+    @one_thread
     def update(self, image: Image, time: float, speed: float | None = None) -> PoseEstimate:
         """`speed`, in metres a second from a wheel, makes the scale metric."""
         return self.sfm.update(self._features.update(image, time), time, speed)

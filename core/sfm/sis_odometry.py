@@ -23,6 +23,7 @@ from kinopsis.core.sfm.estimates import MapEstimate, PoseEstimate, State
 from kinopsis.core.sfm.motion import Glimpse, Motion, Mounting
 from kinopsis.core.sfm.optics import Optics
 from kinopsis.core.sfm.sis import Mode, MotionPosterior
+from kinopsis.core.threads import one_thread
 
 PARTICLES = 100
 LEAST_CORNERS, LEAST_DEPTHS = 25, 10
@@ -66,6 +67,7 @@ class SisOdometry:
         self._clouds: deque[tuple[int, Doubles, Doubles]] = deque(maxlen=KEPT_KEYFRAMES)
         self._state: State = "starting"
 
+    @one_thread
     def update(self, corners: Corners, time: float, speed: float | None = None) -> PoseEstimate:
         if speed is not None:
             raise InputError("a speed is for the method bundle, not sis")

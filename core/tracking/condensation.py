@@ -21,6 +21,7 @@ from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.kalman import KalmanFilter
 from kinopsis.core.filtering.modes import mean_shift
 from kinopsis.core.filtering.particles import Model, ParticleFilter
+from kinopsis.core.threads import one_thread
 from kinopsis.core.tracking.boxes import clipped_box
 from kinopsis.core.tracking.outline import NORMALS, Dynamics, ShapeSpace, in_box
 from kinopsis.core.tracking.outline_edges import SIGMA, Edges
@@ -69,6 +70,7 @@ class _OutlineFollower(ABC):
         self._usual_fit = max(self._fit(edges), 0.05)
         self.track = self._report(1.0, state[None], np.ones(1))
 
+    @one_thread
     def update(self, image: Image, time: float) -> Track:
         elapsed = self._stopwatch.lap(time)
         edges = self._edges(of_size(image, self._frame), elapsed)

@@ -12,6 +12,7 @@ import numpy as np
 
 from kinopsis.core.arrays import Box, Floats, Image, checked_image
 from kinopsis.core.filtering.markov_field import label_field
+from kinopsis.core.threads import one_thread
 from kinopsis.core.tracking.background import FOREGROUND, Background
 from kinopsis.core.tracking.ghosts import Bounds, mark_ghosts
 
@@ -32,6 +33,7 @@ class MotionFinder:
         self._scale = (1.0, 1.0)  # source pixels in a working pixel
         self._time = 0.0
 
+    @one_thread
     def update(self, image: Image, time: float) -> list[Box]:
         """A box around each moving thing, largest first."""
         image = checked_image(image)

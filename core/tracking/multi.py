@@ -21,6 +21,7 @@ import numpy as np
 from kinopsis.core.arrays import Box, Image, checked_image
 from kinopsis.core.clock import Stopwatch
 from kinopsis.core.errors import InputError
+from kinopsis.core.threads import one_thread
 from kinopsis.core.tracking.association import associate
 from kinopsis.core.tracking.boxes import (
     MAX_DETECTIONS,
@@ -106,6 +107,7 @@ class MultiTracker:
         self._targets.pop(id, None)
         self._waiting.pop(id, None)
 
+    @one_thread
     def update(
         self,
         image: Image,

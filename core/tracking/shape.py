@@ -24,6 +24,7 @@ from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.zakai import Diffusion, ZakaiFilter
 from kinopsis.core.geometry.camera import Camera
 from kinopsis.core.geometry.rigid import inverse, orthonormal, rigid, rotation_matrix
+from kinopsis.core.threads import one_thread
 from kinopsis.core.tracking.boxes import clipped_box
 from kinopsis.core.tracking.reporting import of_size, outlined_track
 from kinopsis.core.tracking.shape_filter import GRAZING, View
@@ -113,6 +114,7 @@ class ShapeTracker:
         self._aspects = [self._aspect(view)]
         self.track = self._report(view, 1.0, np.zeros(2))
 
+    @one_thread
     def update(self, image: Image, time: float) -> Track:
         elapsed, image = self._stopwatch.lap(time), of_size(image, self._camera.size)
         if self.track.state == "lost":

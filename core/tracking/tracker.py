@@ -16,6 +16,7 @@ import numpy as np
 from kinopsis.core.arrays import Box, Doubles, Floats, Image, checked_image
 from kinopsis.core.clock import Stopwatch
 from kinopsis.core.filtering.resampling import systematic
+from kinopsis.core.threads import one_thread
 from kinopsis.core.tracking.appearance import Appearance
 from kinopsis.core.tracking.boxes import Placement, clipped_box, visible_part
 from kinopsis.core.tracking.clutter import Clutter, squared_distance
@@ -83,6 +84,7 @@ class Tracker:
         self._drift = np.zeros(2)  # the scene's velocity in the image
         self.track = self._report()
 
+    @one_thread
     def update(self, image: Image, time: float, company: Company | None = None) -> Track:
         """Take in the next image, captured at `time` seconds."""
         image = checked_image(image)

@@ -20,6 +20,7 @@ from kinopsis.core.arrays import Box, Doubles, Image, checked_image
 from kinopsis.core.clock import Stopwatch
 from kinopsis.core.errors import InputError
 from kinopsis.core.filtering.particles import Model, ParticleFilter
+from kinopsis.core.threads import one_thread
 from kinopsis.core.tracking.boxes import Placement, area, intersection
 from kinopsis.core.tracking.gallery import NOBODY, Gallery, Patch
 from kinopsis.core.tracking.track import Track
@@ -66,6 +67,7 @@ class VerifyingTracker(Tracker):
         self._stopwatch = Stopwatch()
         self.track = self._named(self.track)
 
+    @one_thread
     def update(self, image: Image, time: float, company: Company | None = None) -> Track:
         track, elapsed = super().update(image, time, company), self._stopwatch.lap(time)
         if _in_plain_view(track, company):
