@@ -1,5 +1,6 @@
 """The manual keeps up with the code."""
 
+import pkgutil
 import re
 from pathlib import Path
 
@@ -33,3 +34,15 @@ def test_the_reference_has_every_command_setting_and_result_file():
         settings = settings_class(node_class(kind, ROOT)).model_fields
         assert set(re.findall(r"`(\w+)`", row)) == set(settings)
     assert not [name for writer in WRITERS for name in writer.files if name not in REFERENCE]
+
+
+def test_each_method_names_a_function_an_example_and_a_test_that_exist():
+    page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\|[^|]+\| (`.+) \| (`.+) \| (`.+) \|$", page, re.M)
+    assert len(rows) >= 30
+    for functions, examples, tests in ([re.findall("`(.+?)`", c) for c in row] for row in rows):
+        assert all((ROOT / "examples" / name).exists() for name in examples)
+        assert all((ROOT / "tests/core" / name).exists() for name in tests)
+        for name in functions:
+            if re.fullmatch(r"[a-z_]+\.\w+\.\w+", name):
+                assert callable(pkgutil.resolve_name(f"kinopsis.core.{name}"))
