@@ -57,19 +57,17 @@ class VerifyingTracker(Tracker):
         if claim is not None:
             self._prior *= 1 - CLAIMED
             self._prior[gallery.names.index(claim)] += CLAIMED
-        self._evidence = np.zeros(
-            len(gallery.names)
-        )  # each name's log likelihood over a stranger's
+        self._evidence = np.zeros(len(gallery.names))  # log likelihoods over a stranger's
         rng, self._templates = np.random.default_rng(seed), _TemplateModel(gallery)
         self.placements = ParticleFilter(
             self._templates, rng.normal(0, REGION, (PARTICLES, 5)), rng
         )
-        self._stopwatch = Stopwatch()
+        self._naming_stopwatch = Stopwatch()
         self.track = self._named(self.track)
 
     @one_thread
     def update(self, image: Image, time: float, company: Company | None = None) -> Track:
-        track, elapsed = super().update(image, time, company), self._stopwatch.lap(time)
+        track, elapsed = super().update(image, time, company), self._naming_stopwatch.lap(time)
         if _in_plain_view(track, company):
             patch = Patch(checked_image(image), Placement.of(track.box))
             self._weigh(self._likeness(patch, elapsed), elapsed)

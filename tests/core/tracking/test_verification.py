@@ -5,7 +5,8 @@ from kinopsis.core import InputError, MultiTracker
 from kinopsis.core.synthetic.crossing import FRAMES, NAMES, RATE, CrossingFilm
 from kinopsis.core.tracking.boxes import iou
 from kinopsis.core.tracking.gallery import Gallery
-from kinopsis.core.tracking.verification import VerifyingTracker
+from kinopsis.core.tracking.tracker import Company
+from kinopsis.core.tracking.verification import FADE, VerifyingTracker
 
 FILM = CrossingFilm(seed=1)
 GALLERY = Gallery({name: [FILM.template(person)] for person, name in enumerate(NAMES)})
@@ -44,6 +45,17 @@ def test_a_stranger_is_none_of_them(images):
     for frame in range(1, 25):
         identities = tracker.update(images[frame], frame / RATE).identities
     assert identities["none"] > 0.6 and sum(identities.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("rate", [10, 60])
+def test_a_hidden_target_s_name_fades_by_the_second_at_any_frame_rate(images, rate):
+    tracker, log_odds = VerifyingTracker(images[0], FILM.box(0, 0), gallery=GALLERY), []
+    for frame in range(1, 6 + rate):
+        cover = Company(np.zeros(2), [tracker.track]) if frame > 5 else None
+        chances = tracker.update(images[0], frame / rate, cover).identities
+        log_odds.append(np.log(len(NAMES) * chances[NAMES[0]] / chances["none"]))
+    assert log_odds[4] > 1
+    assert log_odds[-1] / log_odds[4] == pytest.approx(np.exp(-1 / FADE))
 
 
 @pytest.mark.parametrize(
