@@ -54,7 +54,7 @@ def _parse(lines: list[str]) -> JointTable:
     start, separator, header = _find_header(lines)
     joints, clock = _joint_columns(header), _time_column(header)
     columns = [clock, *(column for axes in joints.values() for column in axes)]
-    needed = max(columns) + 1
+    needed, used = max(columns) + 1, itemgetter(*columns)
 
     numbers: list[int] = []
     rows: list[str] = []  # each with a line for every cell
@@ -70,7 +70,7 @@ def _parse(lines: list[str]) -> JointTable:
             continue
         numbers.append(number)
         row[clock] = _plain_time(row[clock])
-        rows.append("\n".join(itemgetter(*columns)(row)))
+        rows.append("\n".join(used(row)))
     if not rows:
         raise InputError("it is too short: no row follows the header")
 

@@ -25,9 +25,8 @@ class PoseEstimate:
     odom_from_camera: Doubles | None = None  # (4, 4): drifts, but never jumps
     world_from_base: Doubles | None = None  # (4, 4): given a mounting; x forward, z up
     odom_from_base: Doubles | None = None
-    covariance: Doubles | None = (
-        None  # (6, 6): position, then rotation, in the world's axes; with drift
-    )
+    # (6, 6): position, then rotation, in the world's axes; with drift
+    covariance: Doubles | None = None
 
     velocity: Doubles | None = None  # (3,): in the camera's axes, a second
     angular_velocity: Doubles | None = None  # (3,): in the camera's axes, radians a second

@@ -253,9 +253,7 @@ class StructureFromMotion:
         if starter is not None:
             start = starter.attempt(view, pose)
             if start.first_from_second is not None:
-                self._mapper.start(starter.view, starter.pose, view, start.first_from_second)
-                self._motion.restart()
-                self._ruler.doubt()
+                self._start(starter, view, start.first_from_second)
                 self._opener, self._checks = starter, _CHECKS
                 return ""
             reason = start.reason
@@ -274,10 +272,13 @@ class StructureFromMotion:
         if opener.misfits(view, pose) < opener.misfits(view, opener.pose @ motion) + _BETTER:
             return False
         self._mapper.undo_start()
-        self._mapper.start(opener.view, opener.pose, view, motion)
+        self._start(opener, view, motion)
+        return True
+
+    def _start(self, starter: Starter, view: View, first_from_second: Doubles) -> None:
+        self._mapper.start(starter.view, starter.pose, view, first_from_second)
         self._motion.restart()
         self._ruler.doubt()
-        return True
 
     def _settle(self, view: View) -> Fit:
         """After a keyframe, measure the frame again, so that the next step holds no correction."""

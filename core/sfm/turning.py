@@ -24,13 +24,14 @@ def fit_turn(rays: Doubles, slopes: Doubles, sigmas: Doubles, optics_sigmas: Dou
 
     What an error of the optics would explain is not parallax.
     """
-    (first, second), weights = rays, np.full(len(sigmas), np.median(sigmas) ** -2)
+    (first, second), sigma = rays, np.median(sigmas)
+    weights = np.full(len(sigmas), sigma**-2)
     for _ in range(4):
         u, _, vt = np.linalg.svd((first * weights[:, None]).T @ second)
         rotation = u * (1, 1, np.linalg.det(u @ vt)) @ vt
         misses = first - second @ rotation.T
-        errors = np.square(misses).sum(1) / np.median(sigmas) ** 2
-        weights = np.median(sigmas) ** -2 / (1 + errors / (np.median(errors) + 1)) ** 2
+        errors = np.square(misses).sum(1) / sigma**2
+        weights = sigma**-2 / (1 + errors / (np.median(errors) + 1)) ** 2
     rows = np.concatenate([cross_matrix(first), rotation @ slopes[1] - slopes[0]], axis=2)
     rows = rows.reshape(-1, 6)
     pulls = rows.T * weights.repeat(3)
