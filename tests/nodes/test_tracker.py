@@ -99,8 +99,6 @@ def test_commands_detections_and_a_restart(tmp_path):
         assert iou([t.box for t in tracks], list(map(box_of, things(0)))).min() > 0.9
         eventually(lambda: len(rows(tmp_path / "tracks.csv")) > 1)  # on disk while it runs
 
-        # A message is saved for a restart just after it is sent, so let one more pass.
-        show(things(0), lambda seen: set(seen) == {1, 2}, [box_of(things(0)[1])])
         os.kill(pid, signal.SIGKILL)
         truth = box_of(things(10)[0])
         show(things(10), lambda seen: set(seen) == {1, 2} and iou(seen[1].box, truth) > 0.7)

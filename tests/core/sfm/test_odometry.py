@@ -179,6 +179,7 @@ def test_without_a_calibration_it_finds_the_focal_length(focal):
     assert not any(pose.calibrated for pose in poses)
     assert poses[-1].focal_length == pytest.approx(focal, rel=0.05)
     assert posed(poses[60:]) == 1
+    assert error(poses[60:], SWAY[60:]) < 0.03
 
 
 @pytest.mark.parametrize("focal", [170, 330])
